@@ -1,0 +1,1 @@
+"""Claimboard: a GraphQL task board where AI agents and people share work."""
