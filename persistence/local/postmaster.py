@@ -88,20 +88,20 @@ def create(cluster_dir: Path, password: str) -> None:
 
 def ensure_running(cluster_dir: Path, log: Path) -> Postmaster:
     """Waits without a deadline: crash recovery takes as long as it takes."""
-    launched = False
+    launched_socket_dir = None
     while True:
         postmaster = _read_pid_file(cluster_dir)
         if postmaster and postmaster.status == "ready" and postmaster.is_listening():
             return postmaster
         if _is_alive(cluster_dir) or (postmaster and postmaster.is_listening()):
             time.sleep(POLL_SECONDS)
-        elif launched:
+        elif launched_socket_dir:
+            shutil.rmtree(launched_socket_dir)
             last_lines = "\n".join(log.read_text(errors="replace").splitlines()[-LOG_LINES_SHOWN:])
             raise LocalPostgresError(f"PostgreSQL did not start. The end of {log}:\n{last_lines}")
         else:
             _remove_remains(cluster_dir, postmaster)
-            _launch(cluster_dir, log)
-            launched = True
+            launched_socket_dir = _launch(cluster_dir, log)
 
 
 def stop(cluster_dir: Path) -> None:
@@ -122,7 +122,8 @@ def _set_up(account: Account, cluster_dir: Path, command: list[str | Path], stdi
         raise LocalPostgresError(f"Could not create the database. {command[0]} said:\n{result.stdout.strip()}")
 
 
-def _launch(cluster_dir: Path, log: Path) -> None:
+def _launch(cluster_dir: Path, log: Path) -> Path:
+    """Sets PostgreSQL going, and returns the private folder made for its socket."""
     account = account_for(cluster_dir)
     bin_dir = find_bin_dir(account, major=int((cluster_dir / "PG_VERSION").read_text()))
     # A socket's path holds about 100 bytes, which the data directory or TMPDIR may exceed.
@@ -138,6 +139,7 @@ def _launch(cluster_dir: Path, log: Path) -> None:
             variables=_pgdata(cluster_dir, folder),
             descriptors=[folder],
         )
+    return socket_dir
 
 
 def _pgdata(cluster_dir: Path, folder: int) -> dict[str, str]:
