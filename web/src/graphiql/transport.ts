@@ -1,0 +1,35 @@
+import { createTransport, type Transport } from "@graphiql/toolkit";
+import { createClient } from "graphql-ws";
+import { signOut } from "../session";
+import { isExample } from "./examples";
+import { rememberTask } from "./walkthrough";
+
+const ENDPOINT = "/graphql";
+
+export function transportFor(token: string): Transport {
+  const authorization = `Bearer ${token}`;
+
+  async function observedFetch(url: RequestInfo | URL, request?: RequestInit): Promise<Response> {
+    const response = await fetch(url, request);
+    // The Headers editor may try another agent's token, whose refusal says nothing about this one.
+    if (response.status === 401 && new Headers(request?.headers).get("authorization") === authorization) {
+      signOut({ refused: true });
+    }
+    if (response.ok && isExample(JSON.parse(String(request?.body)).query)) {
+      rememberTask(await response.clone().json());
+    }
+    return response;
+  }
+
+  return createTransport({
+    url: ENDPOINT,
+    headers: { authorization },
+    supportedMethods: ["POST"],
+    enableIncrementalDelivery: false,
+    fetch: observedFetch,
+    subscriptionClient: createClient({
+      url: location.origin.replace(/^http/, "ws") + ENDPOINT,
+      connectionParams: { authorization },
+    }),
+  });
+}
