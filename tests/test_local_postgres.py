@@ -16,8 +16,8 @@ USER_PROGRAM = """
 import pathlib, signal, sys
 from claimboard.persistence.local.cluster import local_postgres
 
-signal.signal(signal.SIGINT, lambda *_: print("draining", flush=True))
 with local_postgres(pathlib.Path(sys.argv[1])) as url:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # As a server that is draining would.
     print(url, flush=True)
     sys.stdin.read()
 """
@@ -119,7 +119,7 @@ async def test_ctrl_c_does_not_reach_postgres(data_dir):
     with other_user(data_dir) as user:
         url = url_of(user)
         os.killpg(user.pid, signal.SIGINT)
-        assert user.stdout.readline() == "draining\n"
+        assert os.getsid(int(pid_file(data_dir).read_text().split()[0])) != user.pid
         assert await ask(url, "SELECT 1") == 1
 
 
