@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+WEB_SOURCES := $(wildcard web/*.*) $(shell find web/src -type f)
+
+# On a machine with no Node, installing puts conda-forge's in web/.node. The tests and pyright use it too.
+export PATH := $(CURDIR)/web/.node/bin:$(PATH)
+
+.PHONY: run test lint
+
+# Options go in ARGS: make run ARGS="--port 9000"
+run: $(INSTALLED)
+	@exec $(BIN)/claimboard serve $(ARGS)
+
+test: $(INSTALLED)
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/pyright
+	$(BIN)/lint-imports
+	npm --prefix web run check
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+# Installing also builds the browser pages.
+$(INSTALLED): pyproject.toml constraints.txt $(WEB_SOURCES) | $(BIN)/pip
+	@echo "Installing Claimboard into .venv; the first time takes a minute or two."
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	@touch $@
