@@ -1,0 +1,45 @@
+"""Every limit that a caller can meet. Lengths are in characters unless the name says bytes."""
+
+TITLE = 500
+BODY = 100_000
+REASON = 2_000
+IDENTIFIER = 255
+
+LINKS = 20
+LABELS = 50
+BLOCKERS = 500
+SUBTASK_LEVELS = 20
+ACTIVITY_SUBJECTS = 20
+SOURCE_REFS = 50
+CUSTOM_FIELDS = 100
+OPTIONS = 500
+TEAMS = 500
+TEAM_MEMBERS = 10_000
+PLAN_TASKS = 1_000
+
+JSON_BYTES = 64 * 1024
+JSON_DEPTH = 64
+
+SHORTEST_LEASE, DEFAULT_LEASE, LONGEST_LEASE = 60, 900, 3_600
+LONGEST_WAIT = 60
+
+# One entry's dollars, tokens or milliseconds: small enough that sums stay within 64 bits.
+AMOUNT = 10**12
+DECIMAL_PLACES = 30
+LARGEST_INT = 2**31 - 1
+
+DEFAULT_PAGE = 20
+PAGE = 100
+LONG_PAGE = 2_000
+ATTEMPT_PAGE = 50
+PROMPT = 100_000
+
+REQUEST_BYTES = 8 * 1024 * 1024
+DOCUMENT = 100_000
+NESTING = 20
+MUTATIONS = 50
+OBJECTS = 250_000
+RESPONSE_BYTES = 64 * 1024 * 1024
+# With fragments written out. These keep planning and validation quick whatever the document.
+FIELDS = 10_000
+RELATIONS = 300

@@ -1,0 +1,191 @@
+"""The closed sets of words that the API, the rules and the database share."""
+
+from enum import StrEnum, auto
+from typing import Any
+
+# Rows and inputs hold values as JSON spells them: ids, times and decimals are strings.
+Row = dict[str, Any]
+Input = dict[str, Any]
+# A task's id or its number.
+TaskRef = str | int
+
+
+class Word(StrEnum):
+    @staticmethod
+    def _generate_next_value_(name: str, start: int, count: int, last_values: list[str]) -> str:
+        return name
+
+
+class AgentKind(Word):
+    AI = auto()
+    HUMAN = auto()
+
+
+class Role(Word):
+    REQUESTER = auto()
+    READER = auto()
+    CONTRIBUTOR = auto()
+    ADMIN = auto()
+
+
+class TaskStatus(Word):
+    OPEN = auto()
+    IN_PROGRESS = auto()
+    BLOCKED = auto()
+    AWAITING_APPROVAL = auto()
+    COMPLETED = auto()
+    FAILED = auto()
+    REJECTED = auto()
+    CANCELLED = auto()
+
+
+class SettableStatus(Word):
+    OPEN = auto()
+    BLOCKED = auto()
+    CANCELLED = auto()
+
+
+class Priority(Word):
+    """In rising order of urgency."""
+
+    LOW = auto()
+    NORMAL = auto()
+    HIGH = auto()
+    CRITICAL = auto()
+    EMERGENCY = auto()
+
+
+class UnclaimableReason(Word):
+    ARCHIVED = auto()
+    STATUS = auto()
+    CLAIMED = auto()
+    DEPENDENCIES = auto()
+    DEPENDENCY_FAILED = auto()
+    ANCESTOR = auto()
+    SUBTASKS = auto()
+    NOT_BEFORE = auto()
+    BUDGET = auto()
+
+
+class TaskSort(Word):
+    TITLE = auto()
+    DUE_AT = auto()
+    CREATED_AT = auto()
+    UPDATED_AT = auto()
+    COMPLETED_AT = auto()
+    PRIORITY = auto()
+
+
+class Direction(Word):
+    ASC = auto()
+    DESC = auto()
+
+
+class AttemptState(Word):
+    ACTIVE = auto()
+    EXPIRED = auto()
+    RELEASED = auto()
+    COMPLETED = auto()
+    FAILED = auto()
+    PAUSED = auto()
+    REVOKED = auto()
+
+
+class ApprovalState(Word):
+    PENDING = auto()
+    APPROVED = auto()
+    REJECTED = auto()
+    WITHDRAWN = auto()
+
+
+class RecordType(Word):
+    CONTACT = auto()
+    ORGANISATION = auto()
+    PROJECT = auto()
+
+
+class ActivityType(Word):
+    NOTE = auto()
+    TASK_OUTCOME = auto()
+
+
+class CustomFieldType(Word):
+    TEXT = auto()
+    NUMBER = auto()
+    BOOLEAN = auto()
+    DATE = auto()
+    SELECT = auto()
+    MULTI_SELECT = auto()
+
+
+class UsageGrouping(Word):
+    AGENT = auto()
+    TEAM = auto()
+    MODEL = auto()
+
+
+class EventType(Word):
+    TASK_CREATED = auto()
+    TASK_UPDATED = auto()
+    TASK_ARCHIVED = auto()
+    TASK_RESTORED = auto()
+    TASK_DELETED = auto()
+    TASK_CLAIMED = auto()
+    TASK_COMPLETED = auto()
+    TASK_FAILED = auto()
+    CLAIM_RENEWED = auto()
+    CLAIM_RELEASED = auto()
+    CLAIM_REVOKED = auto()
+    APPROVAL_REQUESTED = auto()
+    APPROVAL_GRANTED = auto()
+    APPROVAL_REJECTED = auto()
+    ACTIVITY_APPENDED = auto()
+    ACTIVITY_REDACTED = auto()
+    USAGE_RECORDED = auto()
+    EMERGENCY_UNCLAIMED = auto()
+    TASK_OVERDUE = auto()
+    CLAIM_EXPIRED = auto()
+    ATTEMPTS_EXHAUSTED = auto()
+    DEPENDENCY_FAILED = auto()
+    BUDGET_WARNING = auto()
+    BUDGET_EXHAUSTED = auto()
+    RECORD_CREATED = auto()
+    RECORD_UPDATED = auto()
+    RECORD_ARCHIVED = auto()
+    RECORD_RESTORED = auto()
+    AGENT_CREATED = auto()
+    AGENT_UPDATED = auto()
+    AGENT_REVOKED = auto()
+    AGENT_TOKEN_REPLACED = auto()
+    TEAM_CREATED = auto()
+    TEAM_UPDATED = auto()
+    CUSTOM_FIELD_REGISTERED = auto()
+    CUSTOM_FIELD_REMOVED = auto()
+    WORKSPACE_UPDATED = auto()
+
+
+class ErrorCode(Word):
+    INVALID_INPUT = auto()
+    FORBIDDEN = auto()
+    NOT_FOUND = auto()
+    IDEMPOTENCY_CONFLICT = auto()
+    REVISION_CONFLICT = auto()
+    INVALID_STATE = auto()
+    CLAIM_UNAVAILABLE = auto()
+    NOTHING_TO_CLAIM = auto()
+    CLAIM_LOST = auto()
+    INVALID_OUTCOME = auto()
+    DEPENDENCY_CYCLE = auto()
+    BUDGET_EXHAUSTED = auto()
+
+
+OUTSTANDING = (TaskStatus.OPEN, TaskStatus.IN_PROGRESS, TaskStatus.BLOCKED, TaskStatus.AWAITING_APPROVAL)
+FINAL = (TaskStatus.COMPLETED, TaskStatus.FAILED, TaskStatus.REJECTED)
+UNSUCCESSFUL = (TaskStatus.FAILED, TaskStatus.REJECTED)
+WORKING_ROLES = (Role.CONTRIBUTOR, Role.ADMIN)
+URGENCY = {priority: rank for rank, priority in enumerate(Priority)}
+
+
+def camel_case(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.title() for word in rest)

@@ -1,0 +1,34 @@
+"""Whether tasks would wait on each other for ever.
+
+Each task has two moments, its start and its end. A start waits for the end of each blocker and for the parent's
+start (so blockers are inherited); an end waits for the task's own start and for the end of each subtask.
+"""
+
+from collections.abc import Iterable
+from graphlib import CycleError, TopologicalSorter
+from itertools import groupby
+
+# (task, blocker) or (subtask, parent).
+Edge = tuple[str, str]
+
+
+def find_cycle(blockers: Iterable[Edge], parents: Iterable[Edge]) -> list[str] | None:
+    """Tasks that each wait for the next, ending with the first again."""
+    moments: TopologicalSorter[tuple[str, str]] = TopologicalSorter()
+    tasks: dict[str, None] = {}
+    for task, blocker in blockers:
+        moments.add((task, "start"), (blocker, "end"))
+        tasks[task] = None
+    for subtask, parent in parents:
+        moments.add((subtask, "start"), (parent, "start"))
+        moments.add((parent, "end"), (subtask, "end"))
+        tasks[subtask] = None
+    for task in tasks:
+        moments.add((task, "end"), (task, "start"))
+    try:
+        moments.prepare()
+    except CycleError as error:
+        cycle: list[tuple[str, str]] = error.args[1]
+        path = [task for task, _ in groupby(task for task, _ in reversed(cycle))]
+        return path if len(path) > 1 else path * 2
+    return None
