@@ -1,0 +1,89 @@
+-- Plumbing that a single statement cannot do for itself. The board's rules are all in Python.
+
+-- Sets the tenant until the transaction ends. Given a revision, also confirms that the caller's agent is unchanged.
+CREATE FUNCTION enter_workspace(workspace uuid, agent uuid, agent_revision integer) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    entered text := set_config('claimboard.workspace', workspace::text, true);
+BEGIN
+    IF agent_revision IS NOT NULL THEN
+        PERFORM FROM agents WHERE workspace_id = workspace AND id = agent AND revision = agent_revision;
+        IF NOT FOUND THEN
+            RAISE 'the agent has changed since its credential was checked' USING ERRCODE = 'CB401';
+        END IF;
+    END IF;
+    RETURN true;
+END $$;
+
+-- Null, and so equal to no row's workspace, until a workspace is entered.
+CREATE FUNCTION current_workspace() RETURNS uuid
+LANGUAGE sql STABLE
+RETURN nullif(current_setting('claimboard.workspace', true), '')::uuid;
+
+-- Fails the whole statement if a write was decided on something that is no longer so.
+CREATE FUNCTION require_current(still_so boolean) RETURNS boolean
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF still_so IS NOT TRUE THEN
+        RAISE 'the write was overtaken, and will be decided again' USING ERRCODE = 'serialization_failure';
+    END IF;
+    RETURN true;
+END $$;
+
+-- Adds to the bytes that this transaction has read for a response, and stops it at 64 MiB.
+CREATE FUNCTION meter_response(bytes integer) RETURNS boolean
+LANGUAGE plpgsql STRICT AS $$
+DECLARE
+    total bigint := coalesce(nullif(current_setting('claimboard.bytes', true), '')::bigint, 0) + bytes;
+BEGIN
+    IF total > 64 * 1024 * 1024 THEN
+        RAISE 'the response is too large' USING ERRCODE = 'CB413';
+    END IF;
+    RETURN set_config('claimboard.bytes', total::text, true) IS NOT NULL;
+END $$;
+
+-- Row-level security keeps LIKE and @> off their index, so this one search runs as the owner, for the entered
+-- workspace only. It returns candidates, which the caller reads under the policies.
+CREATE FUNCTION search_tasks(title_pattern text, wanted_terms text[]) RETURNS uuid[]
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path FROM CURRENT
+SET plan_cache_mode = force_custom_plan
+AS $$
+DECLARE
+    workspace uuid := current_workspace();
+BEGIN
+    RETURN ARRAY(
+        SELECT task_id FROM task_search
+        WHERE workspace_id = workspace
+            AND (title_pattern IS NULL OR title_key LIKE title_pattern)
+            AND (wanted_terms IS NULL OR terms @> wanted_terms)
+    );
+END $$;
+REVOKE EXECUTE ON FUNCTION search_tasks FROM PUBLIC;
+
+-- The subquery hides the setting from the planner, which runs before the workspace is entered.
+CREATE PROCEDURE isolate_by_workspace(tenant_table regclass, tenant_column name DEFAULT 'workspace_id')
+LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', tenant_table);
+    EXECUTE format(
+        'CREATE POLICY one_workspace ON %s USING (%I = (SELECT current_workspace()))', tenant_table, tenant_column
+    );
+END $$;
+
+CALL isolate_by_workspace('workspaces', 'id');
+DO $$
+DECLARE
+    tenant_table regclass;
+BEGIN
+    FOREACH tenant_table IN ARRAY '{
+        activities, activity_records, activity_tasks, agents, approvals, attempts, custom_fields, dependencies, events,
+        feeds, idempotency_keys, pending_events, records, task_links, task_numbers, task_search, task_versions, tasks,
+        team_members, teams, usage_entries
+    }'::regclass[] LOOP
+        CALL isolate_by_workspace(tenant_table);
+    END LOOP;
+END $$;
+
+-- The password of the login that servers serve through. Only the owner can read it.
+CREATE TABLE server_login (password TEXT NOT NULL);

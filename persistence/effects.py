@@ -1,0 +1,98 @@
+"""The rows that one write changes, gathered and then applied by a single statement.
+
+A write decides on what it has read without holding a lock. An update can name the values that it saw; if the row has
+moved on, or the decision has gone out of date by the time the row is locked, the whole statement fails with
+`Contention` and the write is decided again.
+"""
+
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+import orjson
+from sqlalchemy import CTE, JSON, Table, cast, delete, func, insert, literal_column, select, update
+
+from ..domain.vocabulary import Row
+from .database import Session
+from .statements import Sql, Statement, constant, in_workspace, param
+from .tables.columns import Time
+
+
+class _Effect(NamedTuple):
+    action: Literal["guarded update", "update", "delete", "insert"]
+    table: Table
+    values: tuple[str, ...] = ()
+    matches: tuple[str, ...] = ()
+
+
+class Effects:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._changes: list[_Effect] = []
+        self._params: Row = {}
+        self._inserts: dict[Table, list[Row]] = {}
+        self._deadline = "infinity"
+
+    def insert(self, table: Table, row: Row) -> None:
+        self._inserts.setdefault(table, []).append({**row, "workspace_id": self._session.caller.workspace_id})
+
+    def update(self, table: Table, values: Row, **matches: Any) -> None:
+        self._change(_Effect("update", table, tuple(values), tuple(matches)), values, matches)
+
+    def update_unchanged(self, table: Table, values: Row, **seen: Any) -> None:
+        """Updates the one row that still has the values that were seen."""
+        self._change(_Effect("guarded update", table, tuple(values), tuple(seen)), values, seen)
+
+    def delete(self, table: Table, **matches: Any) -> None:
+        self._change(_Effect("delete", table, (), tuple(matches)), {}, matches)
+
+    def valid_until(self, moment: str) -> None:
+        self._deadline = min(self._deadline, moment)
+
+    def _change(self, effect: _Effect, values: Row, matches: Row) -> None:
+        number = len(self._changes)
+        self._changes.append(effect)
+        columns = effect.table.c
+        for name, value in values.items():
+            is_json = value is not None and isinstance(columns[name].type, JSON)
+            self._params[f"set{number}_{name}"] = orjson.dumps(value).decode() if is_json else value
+        for name, value in matches.items():
+            self._params[f"if{number}_{name}"] = value
+
+    async def apply(self) -> None:
+        """Updates and deletions in the order given, then insertions. Leaves this ready to gather more."""
+        effects = (*self._changes, *(_Effect("insert", table) for table in self._inserts))
+        if not effects:
+            return
+        params = self._params | {table.name: orjson.dumps(rows).decode() for table, rows in self._inserts.items()}
+        params["deadline"] = self._deadline
+        self._changes, self._params, self._inserts, self._deadline = [], {}, {}, "infinity"
+        await self._session.run_raw(_statement(effects), params)
+
+
+@lru_cache(maxsize=512)
+def _statement(effects: tuple[_Effect, ...]) -> Statement:
+    # A WITH clause runs when it is first read, so reading each in turn fixes their order.
+    steps: list[Sql] = []
+    for number, effect in enumerate(effects):
+        count = select(func.count()).select_from(_clause(number, effect)).scalar_subquery()
+        if effect.action == "guarded update":
+            steps.append(func.require_current(count == constant(1)))
+            steps.append(func.require_current(func.clock_timestamp() < param("deadline", Time)))
+        else:
+            steps.append(count)
+    return Statement(func.row(*steps))
+
+
+def _clause(number: int, effect: _Effect) -> CTE:
+    table = effect.table
+    if effect.action == "insert":
+        names = [column.name for column in table.c if column.identity is None]
+        rows = func.json_populate_recordset(
+            literal_column(f"NULL::{table.name}"), cast(param(table.name, JSON()), JSON)
+        )
+        change = insert(table).from_select(names, select(*rows.table_valued(*names).c))
+    else:
+        matches = [table.c[name] == param(f"if{number}_{name}", table.c[name].type) for name in effect.matches]
+        values = {name: param(f"set{number}_{name}", table.c[name].type) for name in effect.values}
+        change = (update(table).values(values) if values else delete(table)).where(in_workspace(table), *matches)
+    return change.returning(constant(1)).cte(f"effect_{number}")

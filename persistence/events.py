@@ -1,0 +1,53 @@
+"""The feed's order.
+
+A write puts its events in `pending_events`. Numbering them there would let a reader pass one that commits late, so
+positions are given afterwards, to committed events only, by whoever holds the workspace's row in `feeds`. A task's
+next revision is decided after its last one committed, so the order of arrival keeps revisions in order.
+"""
+
+from sqlalchemy import Text, cast, delete, func, insert, select, update
+
+from ..domain.vocabulary import Row
+from . import lookups
+from .database import Session
+from .statements import WORKSPACE, Statement, array_of, constant, exists, in_workspace, is_any, query
+from .tables import events, feeds, pending_events
+
+# Servers listen here for the id of a workspace whose feed has grown.
+CHANNEL = "claimboard_events"
+_BATCH = 5_000
+
+
+def _publish() -> Statement:
+    waiting = pending_events.alias()
+    feed = query(feeds, feeds.c.head).where(exists(waiting)).with_for_update(key_share=True).cte()
+    head = select(feed.c.head).scalar_subquery()
+    oldest = array_of(query(waiting, waiting.c.arrival).order_by(waiting.c.arrival).limit(constant(_BATCH)))
+    taken = delete(pending_events).where(
+        head.is_not(None), in_workspace(pending_events), is_any(pending_events.c.arrival, oldest)
+    )
+    taken = taken.returning(*pending_events.c).cte()
+    facts = [column for column in taken.c if column.name != "arrival"]
+    numbered = select(head + func.row_number().over(order_by=taken.c.arrival), *facts)
+    placed = insert(events).from_select(["position", *(fact.name for fact in facts)], numbered)
+    placed = placed.returning(events.c.position).cte()
+    count = select(func.count()).select_from(placed).scalar_subquery()
+    notified = func.pg_notify(constant(CHANNEL), cast(WORKSPACE, Text))
+    advanced = update(feeds).where(count > constant(0), in_workspace(feeds)).values(head=head + count)
+    seen = select(func.cardinality(oldest)).scalar_subquery()
+    return Statement(func.greatest(count, seen), feed, taken, placed, advanced.returning(notified).cte())
+
+
+_PUBLISH = _publish()
+
+
+async def publish(session: Session) -> None:
+    """On return, every event that had committed is in the feed."""
+    while await session.run(_PUBLISH) == _BATCH:
+        pass
+
+
+async def extent(session: Session) -> Row:
+    """The feed's `head`, and the position that it is `pruned_through`."""
+    (feed,) = await lookups.rows(session, feeds)
+    return feed

@@ -1,0 +1,140 @@
+"""Brings a database up to date, and provides the login that the server serves through."""
+
+import secrets
+from importlib.resources import files
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+import asyncpg
+from alembic import command
+from alembic.config import Config
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection, NullPool
+from sqlalchemy.ext.asyncio import create_async_engine
+
+from .tables import metadata
+
+_SETUP_LOCK = 0x636C61696D
+
+_LOGIN_SETTINGS = {
+    # Every statement is written to be served by indexes, one row leading to the next. With the alternatives off, a
+    # plan made while a table was small, or for a typical value, stays good as it grows, and is made only once.
+    "plan_cache_mode": "force_generic_plan",
+    "enable_seqscan": "off",
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
+    "jit": "off",
+    "statement_timeout": "30s",
+    "lock_timeout": "15s",
+    # A server that hangs within a transaction gives up its locks.
+    "idle_in_transaction_session_timeout": "10s",
+}
+
+_ESCAPES_POLICIES = """
+    SELECT rolsuper OR rolbypassrls OR coalesce(
+        (SELECT pg_has_role(relowner, 'MEMBER') FROM pg_class WHERE oid = to_regclass('workspaces')), true)
+    FROM pg_roles WHERE rolname = current_user
+"""
+
+
+class SetupError(Exception):
+    """Something that the operator has to put right. The message says how."""
+
+
+def alembic_config() -> Config:
+    config = Config()
+    config.set_main_option("script_location", str(files("claimboard.migrations")).replace("%", "%%"))
+    return config
+
+
+async def _connect(url: str) -> Any:
+    try:
+        return await asyncpg.connect(url, timeout=10)
+    except (OSError, ValueError, asyncpg.PostgresError) as error:
+        raise SetupError(f"Cannot connect to the database: {error or 'no answer'}") from error
+
+
+async def prepare(url: str) -> str:
+    """Migrates if this URL may, and returns the URL to serve through. Safe for several servers to run at once."""
+    connection = await _connect(url)
+    try:
+        async with connection.transaction():
+            await connection.execute("SELECT pg_advisory_xact_lock($1)", _SETUP_LOCK)
+            up_to_date = await _is_up_to_date(connection)
+            if await connection.fetchval(_ESCAPES_POLICIES):
+                if not up_to_date:
+                    await _migrate(url)
+                url = await _provide_login(url)
+            elif not up_to_date:
+                raise SetupError("The database needs migrating. Run `claimboard migrate` with its owner's URL.")
+            await _tune_login(url)
+    finally:
+        await connection.close()
+    return url
+
+
+async def _is_up_to_date(connection: Any) -> bool:
+    if not await connection.fetchval("SELECT to_regclass('alembic_version') IS NOT NULL"):
+        return False
+    version = await connection.fetchval("SELECT version_num FROM alembic_version")
+    scripts = ScriptDirectory.from_config(alembic_config())
+    if version and version not in {script.revision for script in scripts.walk_revisions()}:
+        raise SetupError(f"The database is at version {version}, made by a newer Claimboard. Upgrade Claimboard.")
+    return version == scripts.get_current_head()
+
+
+async def _migrate(url: str) -> None:
+    def upgrade(connection: Connection) -> None:
+        config = alembic_config()
+        config.attributes["connection"] = connection
+        command.upgrade(config, "head")
+
+    engine = create_async_engine("postgresql+asyncpg://", async_creator=lambda: _connect(url), poolclass=NullPool)
+    async with engine.begin() as connection:
+        await connection.run_sync(upgrade)
+
+
+def _grants(role: str) -> str:
+    return (
+        f"GRANT SELECT, INSERT, UPDATE, DELETE ON {', '.join(sorted(metadata.tables))} TO {role};\n"
+        f"GRANT SELECT ON alembic_version TO {role};\n"
+        f"GRANT EXECUTE ON FUNCTION search_tasks TO {role};"
+    )
+
+
+async def _provide_login(url: str) -> str:
+    owner = await _connect(url)
+    try:
+        name, role = await owner.fetchrow(
+            "SELECT name, quote_ident(name) FROM CAST(left(current_database(), 56) || '_server' AS text) AS name"
+        )
+        # Kept in the database, out of the login's own reach, so that every server arrives at the same password.
+        password = await owner.fetchval("SELECT password FROM server_login")
+        exists = await owner.fetchval("SELECT EXISTS (SELECT FROM pg_roles WHERE rolname = $1)", name)
+        async with owner.transaction():
+            if not (password and exists):
+                password = secrets.token_hex(24)
+                await owner.execute(f"{'ALTER' if exists else 'CREATE'} ROLE {role} LOGIN PASSWORD '{password}'")
+                await owner.execute(f"DELETE FROM server_login; INSERT INTO server_login VALUES ('{password}')")
+            await owner.execute(_grants(role))
+    except asyncpg.InsufficientPrivilegeError as error:
+        raise SetupError(
+            "The database is migrated, but this user may not create the login that Claimboard serves through. "
+            "Run this as a user who may, then start Claimboard with that login in the URL:\n\n"
+            f"CREATE ROLE claimboard_server LOGIN PASSWORD 'choose a password';\n{_grants('claimboard_server')}"
+        ) from error
+    finally:
+        await owner.close()
+    parts = urlsplit(url)
+    host = parts.netloc.rpartition("@")[2]
+    return parts._replace(netloc=f"{quote(name, safe='')}:{password}@{host}").geturl()
+
+
+async def _tune_login(url: str) -> None:
+    login = await _connect(url)
+    try:
+        if await login.fetchval(_ESCAPES_POLICIES):
+            raise SetupError("The serving login must not be a superuser, own the tables or have BYPASSRLS.")
+        await login.execute(";".join(f"ALTER ROLE CURRENT_USER SET {n} = '{v}'" for n, v in _LOGIN_SETTINGS.items()))
+    finally:
+        await login.close()

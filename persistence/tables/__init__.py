@@ -1,0 +1,34 @@
+"""Every table. Each key starts with `workspace_id`, and so does each foreign key, whose check ignores policies."""
+
+from .activities import activities, activity_records, activity_tasks, records, usage_entries
+from .columns import metadata
+from .events import events, feeds, pending_events
+from .retries import idempotency_keys, task_versions
+from .tasks import approvals, attempts, dependencies, task_links, task_numbers, task_search, tasks
+from .workspaces import agents, custom_fields, team_members, teams, workspaces
+
+__all__ = [
+    "activities",
+    "activity_records",
+    "activity_tasks",
+    "agents",
+    "approvals",
+    "attempts",
+    "custom_fields",
+    "dependencies",
+    "events",
+    "feeds",
+    "idempotency_keys",
+    "metadata",
+    "pending_events",
+    "records",
+    "task_links",
+    "task_numbers",
+    "task_search",
+    "task_versions",
+    "tasks",
+    "team_members",
+    "teams",
+    "usage_entries",
+    "workspaces",
+]

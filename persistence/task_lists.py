@@ -1,0 +1,188 @@
+"""The filters and orders of lists of tasks."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import FromClause, Integer, Text, and_, cast, func, not_, null, or_, select
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+
+from ..domain.vocabulary import OUTSTANDING, URGENCY, Direction, Priority, TaskSort, TaskStatus
+from . import readiness
+from .paging import Band, Listing
+from .reading import Param, Reading
+from .statements import Ids, Sql, among, array_of, constant, exists, is_any, json_rows, query
+from .tables import dependencies, records, task_links, tasks
+
+Filter = dict[str, Any]
+
+_KEYS = {
+    TaskSort.TITLE: "title_key",
+    TaskSort.CREATED_AT: "created_at",
+    TaskSort.UPDATED_AT: "updated_at",
+    TaskSort.DUE_AT: "due_at",
+    TaskSort.COMPLETED_AT: "completed_at",
+}
+_MOST_URGENT = constant(URGENCY[Priority.EMERGENCY])
+
+
+def named(task: FromClause, ref: Param) -> Sql:
+    column = task.c.number if ref.kind is int else task.c.id
+    return column == ref.like(column)
+
+
+def id_of(ref: Param, reading: Reading) -> Sql:
+    """The id of the task that a reference names, if the caller can see it."""
+    task = tasks.alias()
+    return reading.visible("Task", task, task.c.id).where(named(task, ref)).scalar_subquery()
+
+
+def unarchived(row: FromClause, arguments: Filter) -> list[Sql]:
+    return [] if arguments.get("include_archived") else [row.c.archived_at.is_(None)]
+
+
+def _has_parent(task: FromClause, reading: Reading) -> Sql:
+    if not reading.only_own:
+        return task.c.parent_id.is_not(None)
+    parent = tasks.alias()
+    return reading.visible("Task", parent, parent.c.id).where(parent.c.id == task.c.parent_id).exists()
+
+
+def _matches_query(task: FromClause, search: Filter) -> Sql:
+    in_title = func.strpos(task.c.title_key, search["piece"].typed(Text())) > constant(0)
+    return or_(in_title, named(task, search["ref"])) if "ref" in search else in_title
+
+
+def _linked_to(task: FromClause, link: Filter) -> Sql:
+    record, record_id = records.alias(), link["id"].typed()
+    of_that_type = exists(record, record.c.id == record_id, record.c.type == constant(link["type"]))
+    return and_(is_any(record_id, task.c.record_ids), of_that_type)
+
+
+def conditions(task: FromClause, given: Filter, reading: Reading) -> list[Sql]:
+    """The filter, apart from `include_archived`."""
+    c = task.c
+    switches: dict[str, Callable[[], Sql]] = {
+        "unassigned": lambda: c.assigned_agent_id.is_(None),
+        "routed": lambda: c.team_id.is_not(None),
+        "has_parent": lambda: _has_parent(task, reading),
+        "claimable": lambda: readiness.claimable(task),
+        "claim_expired": lambda: and_(readiness.attempted(task), readiness.claim_expired(task)),
+        "attempts_exhausted": lambda: readiness.attempts_exhausted(task),
+        "overdue": lambda: readiness.overdue(task),
+    }
+    by_value: dict[str, Callable[[Any], Sql]] = {
+        "ids": lambda refs: or_(
+            is_any(c.id, refs["ids"].typed(Ids)), is_any(c.number, refs["numbers"].typed(ARRAY(Integer)))
+        ),
+        "query": lambda search: _matches_query(task, search),
+        "status": lambda statuses: among(c.status, statuses),
+        "outstanding": lambda wanted: among(c.status, [s for s in TaskStatus if (s in OUTSTANDING) == wanted]),
+        "priority": lambda priorities: among(c.urgency, [URGENCY[priority] for priority in priorities]),
+        "labels": lambda labels: c.labels.contains(labels.like(c.labels)),
+        "custom_fields": lambda values: c.custom_fields.contains(cast(values.typed(Text()), JSONB)),
+        "intent": lambda intent: c.intent == intent.typed(Text()),
+        "assigned_agent_id": lambda agent: c.assigned_agent_id == agent.typed(),
+        "claim_owner_id": lambda agent: and_(readiness.attempted(task), c.claim_owner_id == agent.typed()),
+        "requester_id": lambda agent: c.requester_id == agent.typed(),
+        "team_id": lambda team: c.team_id == team.typed(),
+        "parent_id": lambda ref: c.parent_id == id_of(ref, reading),
+        "due_from": lambda moment: c.due_at >= moment.like(c.due_at),
+        "due_to": lambda moment: c.due_at <= moment.like(c.due_at),
+        "record": lambda link: _linked_to(task, link),
+    }
+    found = [by_value[name](value) for name, value in given.items() if name in by_value]
+    return found + [
+        switches[name]() if on else not_(switches[name]()) for name, on in given.items() if name in switches
+    ]
+
+
+def narrowing(task: FromClause, given: Filter) -> list[Sql]:
+    """Conditions that the filter implies, in a form that an index serves."""
+    found: list[Sql] = []
+    if "query" in given or "terms" in given:
+        search = given.get("query", {})
+        pattern = search["pattern"].typed(Text()) if search else null()
+        ids: Sql = func.search_tasks(pattern, given["terms"].typed(ARRAY(Text)) if "terms" in given else null())
+        if "ref" in search:
+            exact = tasks.alias()
+            ids = func.array_cat(ids, array_of(query(exact, exact.c.id).where(named(exact, search["ref"]))))
+        found.append(is_any(task.c.id, cast(select(ids).scalar_subquery(), Ids)))
+    if "record" in given:
+        found.append(_among_links(task, given["record"]["id"].typed()))
+    if "priority" in given and "status" not in given:
+        found.append(among(task.c.status, TaskStatus))
+    return found
+
+
+def _among_links(task: FromClause, record_id: Sql) -> Sql:
+    link = task_links.alias()
+    return is_any(task.c.id, array_of(query(link, link.c.task_id).where(link.c.record_id == record_id)))
+
+
+def matching(task: FromClause, given: Filter, reading: Reading) -> list[Sql]:
+    return [*unarchived(task, given), *conditions(task, given, reading), *narrowing(task, given)]
+
+
+def _bands(task: FromClause, sort: TaskSort, descending: bool, emergency_first: bool) -> list[Band]:
+    urgency = task.c.urgency
+    if sort == TaskSort.PRIORITY:
+        ranks = sorted(URGENCY.values(), reverse=descending)
+        if emergency_first:
+            ranks.sort(key=lambda rank: rank != URGENCY[Priority.EMERGENCY])
+        return [Band(urgency == constant(rank)) for rank in ranks]
+    key = task.c[_KEYS[sort]]
+    bands = [Band(key.is_not(None), key), Band(key.is_(None))] if key.nullable else [Band(None, key)]
+    if not emergency_first:
+        return bands
+    groups = (urgency == _MOST_URGENT, urgency < _MOST_URGENT)
+    return [Band(group if band.holds is None else group & band.holds, band.key) for group in groups for band in bands]
+
+
+def all_tasks(_parent: Any, task: FromClause, reading: Reading) -> Listing:
+    given, order = reading.arguments["filter"], reading.arguments["order"]
+    descending = order["direction"] == Direction.DESC
+    bands = _bands(task, order["sort"], descending, order["emergency_first"])
+    if order["sort"] in (TaskSort.DUE_AT, TaskSort.PRIORITY):
+        # Only outstanding tasks are indexed in these orders, so the planner has to see the filter.
+        return Listing(matching(task, given, reading), task.c.id, bands, descending)
+    sieve = conditions(task, given, reading)
+    return Listing(unarchived(task, given), task.c.id, bands, descending, sieve=sieve, narrowing=narrowing(task, given))
+
+
+def subtasks(parent: FromClause, task: FromClause, reading: Reading) -> Listing:
+    where = [task.c.parent_id == parent.c.id, *matching(task, reading.arguments.get("filter", {}), reading)]
+    # The sum keeps the planner from walking the whole workspace in order of number.
+    return Listing(where, task.c.number + constant(0))
+
+
+def _across_dependencies(near: str, far: str, *, archived_too: bool) -> Callable[..., Listing]:
+    def listing(parent: FromClause, task: FromClause, _reading: Reading) -> Listing:
+        edge = dependencies.alias()
+        ids = array_of(query(edge, edge.c[far]).where(edge.c[near] == parent.c.id))
+        return Listing([is_any(task.c.id, ids), *unarchived(task, {"include_archived": archived_too})], task.c.id)
+
+    return listing
+
+
+blocked_by = _across_dependencies("task_id", "blocker_id", archived_too=True)
+blocks = _across_dependencies("blocker_id", "task_id", archived_too=False)
+
+
+def outstanding_for(record: FromClause, task: FromClause, _reading: Reading) -> Listing:
+    """Most urgent first, then by due time with undated tasks last. The key sorts that way as text."""
+    link = task_links.alias()
+    due = func.coalesce(func.to_char(task.c.due_at, constant("YYYYMMDDHH24MISSUS")), constant("none"))
+    key = cast(func.concat(_MOST_URGENT - task.c.urgency, due), Text).collate("C")
+    joined = [
+        link.c.workspace_id == record.c.workspace_id,
+        link.c.record_id == record.c.id,
+        link.c.task_id == task.c.id,
+    ]
+    where = [*joined, task.c.archived_at.is_(None), readiness.outstanding(task).is_(True)]
+    return Listing(where, task.c.id, [Band(None, key)], via=link)
+
+
+def counts_by_status(_parent: Any, reading: Reading) -> Sql:
+    task = tasks.alias()
+    rows = reading.visible("Task", task, task.c.status, func.count().label("count"))
+    return json_rows(rows.where(*matching(task, reading.arguments["filter"], reading)).group_by(task.c.status))

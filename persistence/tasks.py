@@ -1,0 +1,146 @@
+"""Statements that writes to tasks need."""
+
+from collections.abc import Iterable
+from functools import cache
+
+from sqlalchemy import FromClause, Integer, and_, delete, func, or_, update
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from ..domain.callers import Caller
+from ..domain.search import fold
+from ..domain.vocabulary import URGENCY, Row, TaskRef, TaskStatus
+from . import readiness
+from .database import Session
+from .statements import (
+    Ids,
+    Sql,
+    Statement,
+    array_of,
+    constant,
+    in_workspace,
+    is_any,
+    json_row,
+    json_rows,
+    param,
+    query,
+    whole,
+)
+from .tables import activities, activity_tasks, task_numbers, task_versions, tasks
+
+# The queue that is open to every agent.
+COMMON_LANE = "00000000-0000-0000-0000-000000000000"
+
+_BRIEFLY = (
+    *("id", "number", "requester_id", "status", "archived_at", "ancestor_ids"),
+    *("claim_id", "claim_owner_id", "claim_expires_at"),
+)
+
+
+def restated(task: Row) -> Row:
+    """The columns that exist for indexes."""
+    assignee = task["assigned_agent_id"] if task["status"] == TaskStatus.OPEN else None
+    lane = assignee or task["team_id"] or COMMON_LANE
+    return {"urgency": URGENCY[task["priority"]], "lane": lane, "title_key": fold(task["title"])}
+
+
+def for_deciding(task: FromClause) -> list[Sql]:
+    return [*whole(task), readiness.unclaimable_reasons(task).label("_unclaimable_reasons")]
+
+
+def _is_visible(task: Row, caller: Caller) -> bool:
+    return not caller.sees_only_own_tasks or task["requester_id"] == caller.id
+
+
+@cache
+def _find(column: str) -> Statement:
+    named = tasks.c[column] == param("ref", tasks.c[column].type)
+    return Statement(json_row(query(tasks, *for_deciding(tasks)).where(named)))
+
+
+def _with_history() -> Statement:
+    version = task_versions.alias()
+    since = and_(version.c.task_id == tasks.c.id, version.c.revision >= param("revision", Integer()))
+    overwritten = array_of(query(version, version.c.overwritten).where(since).order_by(version.c.revision.desc()))
+    rows = query(tasks, *whole(tasks), overwritten.label("_overwritten"))
+    return Statement(json_rows(rows.where(is_any(tasks.c.id, param("ids", Ids)))))
+
+
+def _take_numbers() -> Statement:
+    last = task_numbers.c.last_number
+    taken = update(task_numbers).where(in_workspace(task_numbers)).values(last_number=last + param("count", Integer()))
+    # Not waiting for the disk keeps creations from queueing on this row. Nothing is lost by it: the log is written
+    # in order, so a task that survives a crash brings its number with it.
+    relaxed = func.set_config(constant("synchronous_commit"), constant("off"), constant("on"))
+    rows = taken.returning(last, relaxed).cte()
+    return Statement(rows.select().with_only_columns(rows.c.last_number).scalar_subquery(), rows)
+
+
+def _erase_history() -> Statement:
+    """What no foreign key removes: earlier versions, and activities that are about nothing else."""
+    task_id, entry, other = param("id"), activity_tasks.alias(), tasks.alias()
+    about_it = array_of(query(entry, entry.c.activity_id).where(entry.c.subject_id == task_id))
+    about_another = query(other, other.c.id).where(is_any(other.c.id, activities.c.task_ids), other.c.id != task_id)
+    orphans = delete(activities).where(
+        in_workspace(activities),
+        is_any(activities.c.id, about_it),
+        func.cardinality(activities.c.record_ids) == constant(0),
+        ~about_another.exists(),
+    )
+    versions = delete(task_versions).where(in_workspace(task_versions), task_versions.c.task_id == task_id)
+    return Statement(constant(0), orphans.cte(), versions.cte())
+
+
+_FIND_MANY = Statement(
+    json_rows(
+        query(tasks, *(tasks.c[name] for name in _BRIEFLY)).where(
+            or_(is_any(tasks.c.id, param("ids", Ids)), is_any(tasks.c.number, param("numbers", ARRAY(Integer))))
+        )
+    )
+)
+_LOCKED_REVISION = query(tasks, tasks.c.revision).where(tasks.c.id == param("id")).with_for_update().scalar_subquery()
+_LOCK_FOR_DELETION = Statement(func.require_current(param("revision", Integer()) == _LOCKED_REVISION))
+_WITH_HISTORY = _with_history()
+_TAKE_NUMBERS = _take_numbers()
+_ERASE_HISTORY = _erase_history()
+
+
+async def find(session: Session, ref: TaskRef) -> Row | None:
+    task: Row | None = await session.run(_find("number" if isinstance(ref, int) else "id"), ref=ref)
+    return task if task and _is_visible(task, session.caller) else None
+
+
+def split_refs(refs: Iterable[TaskRef]) -> Row:
+    refs = set(refs)
+    return {"ids": [r for r in refs if isinstance(r, str)], "numbers": [r for r in refs if isinstance(r, int)]}
+
+
+async def find_many(session: Session, refs: list[TaskRef]) -> dict[TaskRef, Row]:
+    """What a reference to each task needs to know, under both its id and its number."""
+    rows: list[Row] = await session.run(_FIND_MANY, **split_refs(refs)) if refs else []
+    return {task[name]: task for task in rows if _is_visible(task, session.caller) for name in ("id", "number")}
+
+
+async def with_history(session: Session, ids: list[str], revision: int) -> list[tuple[Row, Row]]:
+    """Each task that still exists, as it is now and as it was at a revision."""
+    pairs: dict[str, tuple[Row, Row]] = {}
+    for task in await session.run(_WITH_HISTORY, ids=ids, revision=revision):
+        then = task | {"revision": revision}
+        for overwritten in task["_overwritten"]:
+            then |= overwritten
+        if _is_visible(task, session.caller):
+            pairs[task["id"]] = task, then
+    return [pairs[task_id] for task_id in ids if task_id in pairs]
+
+
+async def take_numbers(session: Session, count: int) -> range:
+    assert not session.in_transaction, "the transaction would hold the counter, and would not wait for the disk"
+    last: int = await session.run(_TAKE_NUMBERS, count=count)
+    return range(last - count + 1, last + 1)
+
+
+async def lock_for_deletion(session: Session, task_id: str, revision: int) -> None:
+    await session.run(_LOCK_FOR_DELETION, id=task_id, revision=revision)
+
+
+async def erase_history(session: Session, task_id: str) -> None:
+    await session.run(_ERASE_HISTORY, id=task_id)

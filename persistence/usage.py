@@ -1,0 +1,73 @@
+"""Sums of usage entries."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import FromClause, Numeric, Text, cast, distinct, func, null, select
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from ..domain.vocabulary import UsageGrouping
+from . import graph
+from .paging import Band, Listing
+from .reading import Field, Reading
+from .statements import Sql, array_of, constant, is_any, json_rows, spelled
+from .tables import usage_entries
+
+_GROUPED_BY = {UsageGrouping.AGENT: "agent_id", UsageGrouping.TEAM: "team_id", UsageGrouping.MODEL: "model"}
+
+
+def _sum(amount: Callable[[Any], Sql]) -> Field:
+    return lambda entry, _: func.coalesce(func.sum(amount(entry.c)), constant(0))
+
+
+def _distinct(column: str) -> Field:
+    def read(entry: FromClause, _reading: Reading) -> Sql:
+        values = func.array_agg(distinct(entry.c[column])).filter(entry.c[column].is_not(None))
+        return func.coalesce(values, cast(constant("{}"), ARRAY(Text)))
+
+    return read
+
+
+SUMS: dict[str, Field] = {
+    "cost_usd": lambda entry, _: spelled(func.coalesce(func.sum(entry.c.cost_usd), constant(0), type_=Numeric)),
+    "elapsed_ms": _sum(lambda c: c.elapsed_ms),
+    "input_tokens": _sum(lambda c: c.input_tokens),
+    "output_tokens": _sum(lambda c: c.output_tokens),
+    "tokens": _sum(lambda c: c.input_tokens + c.output_tokens),
+    "workflow_run_ids": _distinct("workflow_run_id"),
+    "session_ids": _distinct("session_id"),
+}
+
+
+def of_task(task: FromClause, reading: Reading) -> Sql:
+    if not reading.arguments.get("include_subtasks"):
+        return reading.one(lambda entry: entry.c.task_id == task.c.id)
+    subtree = graph.with_descendants(select(task.c.id).correlate(task))
+    return reading.one(lambda entry: is_any(entry.c.task_id, array_of(select(subtree.c.id))))
+
+
+def of_attempt(attempt: FromClause, reading: Reading) -> Sql:
+    return reading.one(lambda entry: (entry.c.task_id == attempt.c.task_id) & (entry.c.attempt_id == attempt.c.id))
+
+
+def _in_period(entry: FromClause, arguments: dict[str, Any]) -> list[Sql]:
+    time, since, until = entry.c.recorded_at, arguments.get("since"), arguments.get("until")
+    return ([time >= since.like(time)] if since else []) + ([time < until.like(time)] if until else [])
+
+
+def entries_of_task(task: FromClause, entry: FromClause, _reading: Reading) -> Listing:
+    return Listing([entry.c.task_id == task.c.id], entry.c.id, [Band(None, entry.c.recorded_at)], True, True)
+
+
+def entries_of_workspace(_workspace: Any, entry: FromClause, reading: Reading) -> Listing:
+    return Listing(_in_period(entry, reading.arguments), entry.c.id, [Band(None, entry.c.recorded_at)], True, True)
+
+
+def totals(_workspace: Any, reading: Reading) -> Sql:
+    entry = usage_entries.alias()
+    blanked = set(_GROUPED_BY.values()) - {_GROUPED_BY.get(reading.arguments["group_by"])}
+    columns = [cast(null(), column.type).label(column.name) if column.name in blanked else column for column in entry.c]
+    entries = reading.visible("UsageEntry", entry, *columns).where(*_in_period(entry, reading.arguments)).subquery()
+    groups = [entries.c[name] for name in _GROUPED_BY.values()]
+    rows = select(*reading.columns(entries)).select_from(entries).group_by(*groups)
+    return json_rows(rows.order_by(func.sum(entries.c.cost_usd).desc(), *groups))
