@@ -1,0 +1,117 @@
+"""Usage, and the budgets that it counts against."""
+
+from enum import IntEnum
+from fractions import Fraction
+
+from ..domain.checks import refuse_any
+from ..domain.forms import form
+from ..domain.refusals import Forbidden
+from ..domain.vocabulary import EventType, Input, Row
+from ..persistence import graph, locks, lookups, tables
+from . import results
+from .results import Result
+from .revisions import find_task
+from .writes import WORKERS, Write, mutation, new_id
+
+_UNITS = ("usd", "tokens")
+_WARN_AT = Fraction(4, 5)
+
+
+class _Level(IntEnum):
+    AMPLE = 0
+    LOW = 1
+    SPENT = 2
+
+
+@mutation(WORKERS, form())
+async def record_usage(write: Write, given: Input) -> Result:
+    await locks.keep_edges(write.session)
+    task = await find_task(write, given["task_id"])
+    attempt = None
+    if attempt_id := given.get("claim_id"):
+        attempt = await lookups.row(write.session, tables.attempts, id=attempt_id, task_id=task["id"])
+        refuse_any([] if attempt else [("claimId", "is not a claim that was ever made on this task")])
+    amounts = {name: given.get(name) or 0 for name in ("elapsed_ms", "input_tokens", "output_tokens")}
+    entry: Row = {name: given.get(name) for name in ("model", "workflow_run_id", "session_id")} | amounts
+    entry |= {
+        "id": new_id(),
+        "task_id": task["id"],
+        "attempt_id": attempt_id,
+        "agent_id": attempt["owner_id"] if attempt else write.caller.id,
+        "team_id": task["team_id"],
+        "recorded_by_id": write.caller.id,
+        "recorded_at": write.now,
+        "cost_usd": given.get("cost_usd") or "0",
+    }
+    write.effects.insert(tables.usage_entries, entry)
+    write.task_event(EventType.USAGE_RECORDED, task, subject_id=entry["id"])
+    tokens = amounts["input_tokens"] + amounts["output_tokens"]
+    charged = await _charge(write, [*task["ancestor_ids"], task["id"]], entry["cost_usd"], tokens)
+    exhausted = any(_level(totals) == _Level.SPENT for totals in charged)
+    return results.of_tasks(write.session, "UsagePayload", [task], budget_exhausted=exhausted)
+
+
+def change(write: Write, task: Row, changes: Input) -> Row:
+    """The task's new values for its budgets. The caller holds `locks.change_edges`."""
+    values: Row = {}
+    for budget in (f"budget_{unit}" for unit in _UNITS if f"budget_{unit}" in changes):
+        before, after = task[budget], changes[budget]
+        values[budget] = after
+        loosened = before is not None and (after is None or Fraction(after) > Fraction(before))
+        if loosened:
+            _require_say(write, task, budget)
+        # Lowering a budget gives no right to raise it again, and an overseer's word replaces the first setter's.
+        if before is None or (write.caller.oversees and after != before):
+            values[f"{budget}_setter_id"] = write.caller.id
+    if values:
+        _compare(write, task, task | values)
+    return values
+
+
+async def move_spending(write: Write, task: Row, ancestry: list[str]) -> None:
+    """Takes what a task and its subtasks have spent from their old ancestors to their new ones."""
+    left = [ancestor for ancestor in task["ancestor_ids"] if ancestor not in ancestry]
+    for ancestor in (await lookups.by_id(write.session, tables.tasks, left)).values():
+        for budget in (f"budget_{unit}" for unit in _UNITS if ancestor[f"budget_{unit}"] is not None):
+            _require_say(write, ancestor, budget)
+    await _charge(write, left, f"-{task['spent_usd']}", -task["spent_tokens"])
+    entered = [ancestor for ancestor in ancestry if ancestor not in task["ancestor_ids"]]
+    await _charge(write, entered, task["spent_usd"], task["spent_tokens"])
+
+
+def _require_say(write: Write, task: Row, budget: str) -> None:
+    if not (write.caller.oversees or task[f"{budget}_setter_id"] == write.caller.id):
+        raise Forbidden(
+            f"Only an admin, a human contributor or whoever set the budget of task #{task['number']} may raise it, "
+            "clear it or move work out from under it. Ask one of them."
+        )
+
+
+async def _charge(write: Write, task_ids: list[str], usd: str, tokens: int) -> list[Row]:
+    charged = await graph.spend(write.session, task_ids, usd, tokens) if task_ids else []
+    for after in charged:
+        earlier = {
+            "spent_usd": Fraction(after["spent_usd"]) - Fraction(usd),
+            "spent_tokens": after["spent_tokens"] - tokens,
+        }
+        _compare(write, after | earlier, after)
+    return charged
+
+
+def _compare(write: Write, before: Row, after: Row) -> None:
+    was, now = _level(before), _level(after)
+    if was < _Level.LOW <= now:
+        write.alert(EventType.BUDGET_WARNING, after)
+    if was < _Level.SPENT <= now:
+        write.alert(EventType.BUDGET_EXHAUSTED, after)
+    if (was == _Level.SPENT) != (now == _Level.SPENT):
+        write.unsettled.append(after["id"])
+
+
+def _level(task: Row) -> _Level:
+    level = _Level.AMPLE
+    for unit in _UNITS:
+        if task[f"budget_{unit}"] is not None:
+            spent, budget = Fraction(task[f"spent_{unit}"]), Fraction(task[f"budget_{unit}"])
+            level = max(level, _Level((spent >= budget * _WARN_AT) + (spent >= budget)))
+    return level

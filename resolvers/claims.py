@@ -1,0 +1,228 @@
+"""The life of a claim: taken, renewed, and ended by its owner or over its owner's head."""
+
+from collections.abc import Iterable
+
+from ..domain import limits, moments
+from ..domain.callers import Caller
+from ..domain.forms import TASK_FILTER, form
+from ..domain.refusals import (
+    BudgetExhausted,
+    ClaimLost,
+    ClaimUnavailable,
+    Forbidden,
+    InvalidOutcome,
+    NothingToClaim,
+    Problem,
+)
+from ..domain.vocabulary import (
+    ActivityType,
+    AgentKind,
+    AttemptState,
+    EventType,
+    Input,
+    Role,
+    Row,
+    TaskStatus,
+    UnclaimableReason,
+)
+from ..persistence import lookups, queue, tables
+from . import activities, task_filters
+from .results import Result, of_task, shown_task
+from .revisions import find_task, invalid_state, require_task_revision, revise, task_at_revision
+from .writes import WORKERS, Write, mutation, new_id
+
+_WHY_NOT = {
+    UnclaimableReason.ARCHIVED: "it is archived",
+    UnclaimableReason.STATUS: "it is not open",
+    UnclaimableReason.CLAIMED: "it is claimed, and the lease has not run out",
+    UnclaimableReason.DEPENDENCIES: "it waits for other tasks",
+    UnclaimableReason.DEPENDENCY_FAILED: "a task that it waits for failed or was rejected",
+    UnclaimableReason.ANCESTOR: "the plan that it belongs to was stopped",
+    UnclaimableReason.SUBTASKS: "it has outstanding subtasks",
+    UnclaimableReason.NOT_BEFORE: "its notBefore time has not come",
+    UnclaimableReason.BUDGET: "its budget is spent",
+}
+_NO_CLAIM = {"claim_id": None, "claim_owner_id": None, "claim_expires_at": None}
+
+
+@mutation(WORKERS, form())
+async def claim_task(write: Write, given: Input) -> Result:
+    task = await task_at_revision(write, given)
+    if reasons := task["_unclaimable_reasons"]:
+        why = "; ".join(_WHY_NOT[reason] for reason in reasons)
+        message = f"Task #{task['number']} cannot be claimed: {why}. Take another task, or try again later."
+        raise ClaimUnavailable(message, reasons=reasons, task=shown_task(task, write.session))
+    return _take(write, task, given["lease_seconds"])
+
+
+@mutation(WORKERS, form(filter=TASK_FILTER))
+async def claim_next_task(write: Write, given: Input) -> Result:
+    wanted: Input = given.get("filter") or {}
+    await task_filters.require_registered_fields(write.session, wanted.get("custom_fields"))
+    task = await queue.lock_next(write.session, task_filters.for_reading(wanted))
+    if task is None:
+        raise NothingToClaim("No task is there for you now. Ask again, with waitSeconds to wait for one.")
+    return _take(write, task, given["lease_seconds"])
+
+
+@mutation(WORKERS, form())
+async def renew_claim(write: Write, given: Input) -> Result:
+    task = await held_task(write, given)
+    if UnclaimableReason.BUDGET in task["holds"]:
+        message = "The budget is spent. Before the lease ends, complete, fail or release the task, or ask for approval."
+        raise BudgetExhausted(message, task=shown_task(task, write.session))
+    expires_at = moments.later(write.now, given["lease_seconds"])
+    checkpoint = _checkpoint(given)
+    renewed = revise(write, task, {"claim_expires_at": expires_at}, EventType.CLAIM_RENEWED, also_changed=checkpoint)
+    write.effects.update(tables.attempts, {"expires_at": expires_at} | checkpoint, id=task["claim_id"])
+    return of_task(write.session, renewed)
+
+
+@mutation(WORKERS, form())
+async def release_claim(write: Write, given: Input) -> Result:
+    task = await held_task(write, given)
+    values = {"status": given["status"], "counted_attempts": task["counted_attempts"] + given["counts_as_attempt"]}
+    if given.get("not_before"):
+        values["not_before"] = given["not_before"]
+    return give_up(write, task, given, values, AttemptState.RELEASED, EventType.CLAIM_RELEASED)
+
+
+@mutation(WORKERS, form())
+async def fail_task(write: Write, given: Input) -> Result:
+    task = await held_task(write, given)
+    values = {"status": TaskStatus.FAILED, "failure_reason": given["reason"]}
+    return give_up(write, task, given, values, AttemptState.FAILED, EventType.TASK_FAILED)
+
+
+def _one_outcome(given: Input) -> Iterable[Problem]:
+    if (given.get("outcome_id") is None) == (given.get("outcome") is None):
+        yield "outcome", "give exactly one of outcome and outcomeId"
+
+
+@mutation(WORKERS, form(_one_outcome, outcome=form()))
+async def complete_task(write: Write, given: Input) -> Result:
+    task = await held_task(write, given)
+    if UnclaimableReason.SUBTASKS in task["holds"]:
+        message = "The task has outstanding subtasks. Release it until they are finished, or cancel them."
+        raise invalid_state(write, task, message)
+    if outcome_id := given.get("outcome_id"):
+        outcome = await lookups.row(write.session, tables.activities, id=outcome_id)
+        is_outcome = outcome and outcome["type"] == ActivityType.TASK_OUTCOME and not outcome["redacted_at"]
+        if not (outcome and is_outcome and task["id"] in outcome["task_ids"]):
+            raise InvalidOutcome(
+                "outcomeId must be an unredacted TASK_OUTCOME of this task. Or send `outcome` instead."
+            )
+    else:
+        outcome_id = activities.add(write, ActivityType.TASK_OUTCOME, given["outcome"], [task], [])
+    values = {"status": TaskStatus.COMPLETED, "outcome_id": outcome_id, "completed_at": write.now}
+    return give_up(write, task, given, values, AttemptState.COMPLETED, EventType.TASK_COMPLETED)
+
+
+def _may_revoke(caller: Caller, given: Input) -> None:
+    cancels_own = caller.role == Role.REQUESTER and given["status"] == TaskStatus.CANCELLED
+    if not (caller.oversees or (cancels_own and caller.kind == AgentKind.HUMAN)):
+        raise Forbidden(
+            "Admins and human contributors may revoke a claim, and a human requester may cancel their own task. "
+            "Ask one of them, or wait for the lease to run out."
+        )
+
+
+@mutation(_may_revoke, form())
+async def revoke_claim(write: Write, given: Input) -> Result:
+    task = await _overridden_task(write, given)
+    state, counted = _override(write, task)
+    revoked = revise(write, task, {"status": given["status"]} | counted | _NO_CLAIM, EventType.CLAIM_REVOKED)
+    _end_attempt(write, task, state, ended_by_id=write.caller.id, reason=given["reason"])
+    return of_task(write.session, revoked)
+
+
+@mutation(WORKERS, form())
+async def take_over_claim(write: Write, given: Input) -> Result:
+    if write.caller.role != Role.ADMIN:
+        (workspace,) = await lookups.rows(write.session, tables.workspaces)
+        if not workspace["contributors_take_over"]:
+            raise Forbidden("In this workspace only admins may take over a claim. Ask one, or wait for it to lapse.")
+    task = await _overridden_task(write, given)
+    return _take(write, task, given["lease_seconds"], override_reason=given["reason"])
+
+
+async def held_task(write: Write, given: Input) -> Row:
+    """The task, if the caller holds the named claim on it. The write commits only while that is still so."""
+    task = await find_task(write, given["id"])
+    if task["claim_id"] != given["claim_id"]:
+        lost = "This claim has ended, or was never the task's"
+    elif task["claim_owner_id"] != write.caller.id:
+        lost = "This claim belongs to another agent"
+    elif task["claim_expires_at"] <= write.now:
+        lost = f"This claim expired at {task['claim_expires_at']}"
+    else:
+        require_task_revision(write, task, given)
+        write.depends_on_clock()
+        write.effects.valid_until(task["claim_expires_at"])
+        return task
+    message = f"{lost}. Stop work on the task; to go on, read its history and claim it again."
+    raise ClaimLost(message, task=shown_task(task, write.session))
+
+
+def give_up(write: Write, task: Row, given: Input, values: Row, state: AttemptState, event: EventType) -> Result:
+    """Ends the caller's own claim."""
+    checkpoint = _checkpoint(given)
+    revised = revise(write, task, values | _NO_CLAIM, event, also_changed=checkpoint)
+    evidence = {"reason": given.get("reason"), "outcome_id": values.get("outcome_id")}
+    _end_attempt(write, task, state, ended_by_id=write.caller.id, **evidence, **checkpoint)
+    return of_task(write.session, revised)
+
+
+def _take(write: Write, task: Row, lease_seconds: int, override_reason: str | None = None) -> Result:
+    """Starts the caller's attempt, ending the open one if there is one."""
+    write.depends_on_clock()
+    if UnclaimableReason.BUDGET in task["holds"]:
+        lease_seconds = limits.SHORTEST_LEASE
+    attempt = {
+        "id": new_id(),
+        "task_id": task["id"],
+        "number": task["attempt_count"] + 1,
+        "owner_id": write.caller.id,
+        "claimed_at": write.now,
+        "expires_at": moments.later(write.now, lease_seconds),
+    }
+    values = {
+        "status": TaskStatus.IN_PROGRESS,
+        "claim_id": attempt["id"],
+        "claim_owner_id": attempt["owner_id"],
+        "claim_expires_at": attempt["expires_at"],
+        "attempt_count": attempt["number"],
+    }
+    events = [EventType.CLAIM_REVOKED, EventType.TASK_CLAIMED] if override_reason else [EventType.TASK_CLAIMED]
+    if task["claim_id"]:
+        state, counted = _override(write, task)
+        claimed = revise(write, task, values | counted, *events)
+        _end_attempt(write, task, state, ended_by_id=override_reason and write.caller.id, reason=override_reason)
+    else:
+        claimed = revise(write, task, values, *events)
+    write.effects.insert(tables.attempts, attempt)
+    return of_task(write.session, claimed)
+
+
+async def _overridden_task(write: Write, given: Input) -> Row:
+    task = await find_task(write, given["id"])
+    if task["claim_id"] != given["claim_id"]:
+        raise invalid_state(write, task, "That claim is no longer the task's. Read the task again before overriding.")
+    return task
+
+
+def _override(write: Write, task: Row) -> tuple[AttemptState, Row]:
+    """How an attempt ends that its owner did not end, and what that does to the task's count."""
+    write.depends_on_clock()
+    if task["claim_expires_at"] <= write.now:
+        return AttemptState.EXPIRED, {"counted_attempts": task["counted_attempts"] + 1}
+    write.effects.valid_until(task["claim_expires_at"])
+    return AttemptState.REVOKED, {}
+
+
+def _end_attempt(write: Write, task: Row, state: AttemptState, **details: object) -> None:
+    write.effects.update(tables.attempts, {"ended_as": state, "ended_at": write.now, **details}, id=task["claim_id"])
+
+
+def _checkpoint(given: Input) -> Row:
+    return {} if given.get("checkpoint") is None else {"checkpoint": given["checkpoint"]}

@@ -1,0 +1,86 @@
+"""The one way in which a stored task is found, checked and changed."""
+
+from collections.abc import Iterable
+
+from ..domain.refusals import InvalidState, NotFound, RevisionConflict
+from ..domain.vocabulary import OUTSTANDING, EventType, Input, Row, TaskRef
+from ..persistence import tables, tasks
+from .results import shown_task
+from .writes import Write
+
+# The names under which events report columns. Columns that are not listed are bookkeeping.
+_REPORTED_AS = {
+    **{name: name for name in ("title", "description", "status", "priority", "labels", "custom_fields", "intent")},
+    **{name: name for name in ("payload_ref", "assigned_agent_id", "team_id", "due_at", "not_before", "parent_id")},
+    **{name: name for name in ("max_attempts", "budget_usd", "budget_tokens", "failure_reason")},
+    **{name: name for name in ("completed_at", "archived_at")},
+    "record_ids": "links",
+    "outcome_id": "outcome",
+    "claim_id": "claim",
+    "claim_expires_at": "claim",
+}
+
+
+async def find_task(write: Write, ref: TaskRef) -> Row:
+    task = await tasks.find(write.session, ref)
+    if task is None:
+        raise NotFound("task")
+    return task
+
+
+def require_revision(current: Row, given: Input) -> None:
+    """`current` is a task or a record, as it would be shown."""
+    if current["revision"] != given["expected_revision"]:
+        raise RevisionConflict(
+            f"Expected revision {given['expected_revision']}, but it is now {current['revision']}. "
+            "Read it again, and if the change still makes sense, send it with that revision.",
+            current_revision=current["revision"],
+            current=current,
+        )
+
+
+def require_task_revision(write: Write, task: Row, given: Input) -> None:
+    if task["revision"] != given["expected_revision"]:
+        require_revision(shown_task(task, write.session), given)
+
+
+async def task_at_revision(write: Write, given: Input) -> Row:
+    task = await find_task(write, given["id"])
+    require_task_revision(write, task, given)
+    return task
+
+
+def invalid_state(write: Write, task: Row, message: str) -> InvalidState:
+    return InvalidState(message, current=shown_task(task, write.session))
+
+
+def require_unarchived(write: Write, task: Row) -> None:
+    if task["archived_at"]:
+        raise invalid_state(write, task, f"Task #{task['number']} is archived. Restore it first.")
+
+
+def _standing(task: Row) -> tuple[str, bool]:
+    """As much of a task's state as matters to the tasks around it."""
+    return "outstanding" if task["status"] in OUTSTANDING else task["status"], task["archived_at"] is None
+
+
+def revise(write: Write, task: Row, values: Row, *events: EventType, also_changed: Iterable[str] = ()) -> Row:
+    """Makes the task's next revision, provided that it is still as it was read, and returns it."""
+    values = values | {"revision": task["revision"] + 1}
+    if EventType.CLAIM_RENEWED not in events:
+        values["updated_at"] = write.now
+    values |= {name: value for name, value in tasks.restated(task | values).items() if value != task[name]}
+    revised = task | values
+    seen = {name: task[name] for name in ("id", "revision", "holds", "connected")}
+    write.effects.update_unchanged(tables.tasks, values, **seen)
+
+    overwritten = {name: task[name] for name, value in values.items() if value != task[name]}
+    version = {"task_id": task["id"], "revision": task["revision"], "overwritten": overwritten}
+    write.effects.insert(tables.task_versions, version | {"created_at": write.now})
+
+    changed = dict.fromkeys([*(_REPORTED_AS[name] for name in overwritten if name in _REPORTED_AS), *also_changed])
+    for event in events:
+        write.task_event(event, revised, changed, previous_status=task["status"], revision=revised["revision"])
+    if task["connected"] and _standing(task) != _standing(revised):
+        write.unsettled.append(task["id"])
+    return revised

@@ -1,0 +1,133 @@
+"""Editing, archiving, restoring and deleting a task."""
+
+from ..domain import checks
+from ..domain.callers import Caller
+from ..domain.forms import TASK_CHANGES, form
+from ..domain.refusals import InvalidInput
+from ..domain.vocabulary import FINAL, ApprovalState, EventType, Input, Row, TaskStatus
+from ..persistence import graph, locks, tables, tasks
+from . import approvals, budgets, edges, references, results
+from .results import Result, of_task
+from .revisions import invalid_state, require_unarchived, revise, task_at_revision
+from .task_creation import may_set, searchable
+from .writes import ADMINS, WORKERS, Write, mutation
+
+_AS_GIVEN = {
+    *("title", "description", "status", "priority", "intent", "payload_ref"),
+    *("assigned_agent_id", "team_id", "due_at", "not_before", "max_attempts"),
+}
+_EDGES = {"parent_id", "blocked_by_ids"}
+_BUDGETS = {"budget_usd", "budget_tokens"}
+_WHAT_IS_APPROVED = ("title", "description", "payload_ref")
+
+
+def _may_update(caller: Caller, given: Input) -> None:
+    may_set(caller, given["changes"])
+
+
+@mutation(_may_update, form(changes=TASK_CHANGES))
+async def update_task(write: Write, given: Input) -> Result:
+    changes: Input = given["changes"]
+    if changes.keys() & (_EDGES | _BUDGETS):
+        await locks.change_edges(write.session)
+    task = await task_at_revision(write, given)
+    _require_editable(write, task, changes)
+    existing = await tasks.find_many(write.session, edges.named_in(changes))
+    problems = await references.task_problems(write.session, {"changes.": changes}, task)
+    checks.refuse_any([*problems, *edges.unknown_in(changes, existing, "changes.")])
+
+    values = _values(task, changes) | budgets.change(write, task, changes)
+    also_changed: list[str] = []
+    if changes.keys() & _EDGES:
+        moved, also_changed = await edges.change(write, task, changes, existing)
+        values |= moved
+    updated = revise(write, task, values, EventType.TASK_UPDATED, also_changed=also_changed)
+    _update_lookups(write, task, updated)
+    if task["status"] == TaskStatus.AWAITING_APPROVAL:
+        approvals.close_pending(write, task, ApprovalState.WITHDRAWN)
+    return of_task(write.session, updated)
+
+
+@mutation(WORKERS, form())
+async def archive_task(write: Write, given: Input) -> Result:
+    task = await task_at_revision(write, given)
+    _require_unclaimed(write, task)
+    if task["archived_at"]:
+        raise invalid_state(write, task, f"Task #{task['number']} is already archived. There is nothing to do.")
+    return of_task(write.session, revise(write, task, {"archived_at": write.now}, EventType.TASK_ARCHIVED))
+
+
+@mutation(WORKERS, form())
+async def restore_task(write: Write, given: Input) -> Result:
+    task = await task_at_revision(write, given)
+    if not task["archived_at"]:
+        raise invalid_state(write, task, f"Task #{task['number']} is not archived. There is nothing to do.")
+    return of_task(write.session, revise(write, task, {"archived_at": None}, EventType.TASK_RESTORED))
+
+
+@mutation(ADMINS, form())
+async def delete_task(write: Write, given: Input) -> Result:
+    await locks.change_edges(write.session)
+    task = await task_at_revision(write, given)
+    _require_unclaimed(write, task)
+    # Locking the row first means that nothing is added to the task while its history is erased.
+    await tasks.lock_for_deletion(write.session, task["id"], task["revision"])
+    await budgets.move_spending(write, task, [])
+    subtasks, dependents = await graph.cut_loose(write.session, task["id"])
+    await tasks.erase_history(write.session, task["id"])
+    write.effects.delete(tables.tasks, id=task["id"])
+    write.task_event(EventType.TASK_DELETED, task, status=None, revision=task["revision"] + 1)
+    for field, detached in (("parent_id", subtasks), ("blocked_by_ids", dependents)):
+        for other in detached:
+            write.unsettled.append(other["id"])
+            write.task_event(EventType.TASK_UPDATED, other, [field])
+    if task["parent_id"]:
+        write.former_parents.append(task["parent_id"])
+    return results.stored("TaskDeletedPayload", deleted_id=task["id"])
+
+
+def _require_unclaimed(write: Write, task: Row) -> None:
+    if task["status"] == TaskStatus.IN_PROGRESS:
+        message = "The task is in progress. Its owner can release it; if the lease has lapsed, reclaim and release it."
+        raise invalid_state(write, task, message)
+
+
+def _require_editable(write: Write, task: Row, changes: Input) -> None:
+    require_unarchived(write, task)
+    _require_unclaimed(write, task)
+    if task["status"] == TaskStatus.AWAITING_APPROVAL and changes != {"status": TaskStatus.CANCELLED}:
+        raise invalid_state(write, task, "The task awaits approval. Wait for the decision, or cancel the task.")
+    if task["status"] in FINAL and "status" in changes:
+        raise invalid_state(write, task, f"The status {task['status']} is final. For more work, create a new task.")
+
+
+def _values(task: Row, changes: Input) -> Row:
+    values = {name: value for name, value in changes.items() if name in _AS_GIVEN}
+    if "labels" in changes:
+        values["labels"] = changes["labels"] or []
+    if "links" in changes:
+        values["record_ids"] = [link["id"] for link in changes["links"] or ()]
+    if "custom_fields" in changes:
+        values["custom_fields"] = _patched(task["custom_fields"], changes["custom_fields"])
+    if any(values.get(name, task[name]) != task[name] for name in _WHAT_IS_APPROVED):
+        values["content_revision"] = task["revision"] + 1
+    return values
+
+
+def _patched(fields: Row, patch: Input | None) -> Row:
+    if patch is None:
+        return {}
+    removed: list[str] = patch.get("remove") or []
+    try:
+        return checks.json_value({k: v for k, v in fields.items() if k not in removed} | (patch.get("set") or {}))
+    except InvalidInput as refusal:
+        raise InvalidInput(checks.within("changes.customFields", refusal)) from None
+
+
+def _update_lookups(write: Write, task: Row, updated: Row) -> None:
+    if searchable(updated) != searchable(task):
+        write.effects.update(tables.task_search, searchable(updated), task_id=task["id"])
+    for record_id in set(task["record_ids"]) - set(updated["record_ids"]):
+        write.effects.delete(tables.task_links, task_id=task["id"], record_id=record_id)
+    for record_id in set(updated["record_ids"]) - set(task["record_ids"]):
+        write.effects.insert(tables.task_links, {"task_id": task["id"], "record_id": record_id})
