@@ -1,0 +1,99 @@
+"""Puts the database and the server together."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Generator
+from contextlib import contextmanager, nullcontext
+from typing import Any, NoReturn
+
+import pydantic
+import typer
+
+from ..domain import checks
+from ..domain.refusals import Refusal
+from ..domain.vocabulary import Row
+from ..persistence import setup
+from ..persistence.database import Database
+from ..persistence.local.cluster import LocalPostgresError, local_postgres
+from ..resolvers import agents, workspaces
+from ..server import processes
+from ..server.app import create_app
+from ..server.settings import Settings
+from . import local_access
+from .local_access import ADMIN_TOKEN, SERVER_URL, WORKSPACE_ID
+
+
+def fail(message: object) -> NoReturn:
+    typer.echo(f"claimboard: {message}", err=True)
+    raise typer.Exit(1)
+
+
+def settings(**options: Any) -> Settings:
+    try:
+        return Settings(**{name: value for name, value in options.items() if value is not None})
+    except pydantic.ValidationError as error:
+        fail("; ".join(": ".join([*map(str, each["loc"]), each["msg"]]) for each in error.errors()))
+
+
+@contextmanager
+def prepared_database(settings: Settings) -> Generator[str]:
+    """Gives the URL to serve through."""
+    # So that the local PostgreSQL is stopped even by a SIGTERM that comes before the server is up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    given = settings.database_url
+    try:
+        with nullcontext(given.get_secret_value()) if given else local_postgres(settings.data_dir) as url:
+            yield asyncio.run(setup.prepare(url))
+    except (LocalPostgresError, setup.SetupError, Refusal) as error:
+        fail(error)
+
+
+def operate(url: str, action: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
+    async def run() -> Any:
+        async with Database.connect(url, pool_size=1) as database:
+            return await action(database, *arguments)
+
+    return asyncio.run(run())
+
+
+def serve(settings: Settings, factory: processes.AppFactory = create_app) -> None:
+    try:
+        listener = processes.listen(settings)
+    except OSError as error:
+        fail(f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. Try another --port.")
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    with listener, prepared_database(settings) as url:
+        greeting = [f"Claimboard is serving at {address}/graphql"]
+        if not settings.database_url:
+            greeting += _local_greeting(settings, url, address)
+        if not processes.serve(factory, settings, url, listener, lambda: print(*greeting, sep="\n", flush=True)):
+            fail("A worker stopped unexpectedly.")
+
+
+def _local_greeting(settings: Settings, url: str, address: str) -> list[str]:
+    data_dir = settings.data_dir
+    first_run = local_access.read(data_dir, WORKSPACE_ID) is None
+    if first_run:
+        access = operate(url, workspaces.create_workspace, "My workspace")
+        local_access.write(data_dir, ADMIN_TOKEN, access["token"])
+        local_access.write(data_dir, WORKSPACE_ID, access["workspaceId"])
+    local_access.write(data_dir, SERVER_URL, address)
+    token = local_access.read(data_dir, ADMIN_TOKEN)
+    if not (token and operate(url, agents.caller_with_token, token)):
+        return [f"GraphiQL: {address}/graphiql", "For a new admin token: claimboard workspace replace-token"]
+    # After the first run the token is shown only to a person, and so stays out of a service's logs.
+    sign_in = f"#token={token}" if first_run or sys.stdout.isatty() else ""
+    return [f"GraphiQL: {address}/graphiql{sign_in}", f"The admin's token is in {data_dir / ADMIN_TOKEN}"]
+
+
+def replace_token(settings: Settings, workspace_id: str | None, agent_id: str | None) -> Row:
+    local_workspace = None if settings.database_url else local_access.read(settings.data_dir, WORKSPACE_ID)
+    workspace_id = workspace_id or local_workspace or fail("Name the workspace by its id.")
+    with prepared_database(settings) as url:
+        checks.fields({"workspace_id": checks.uuid})({"workspace_id": workspace_id})
+        access = operate(url, workspaces.replace_admin_token, workspace_id, agent_id)
+    if workspace_id == local_workspace and agent_id is None:
+        local_access.write(settings.data_dir, ADMIN_TOKEN, access["token"])
+    return access

@@ -1,0 +1,96 @@
+"""From an Authorization header to a caller."""
+
+import asyncio
+import math
+import time
+from typing import Any, NamedTuple
+
+import jwt
+
+from ..domain import checks
+from ..domain.callers import Caller, workspace_of
+from ..domain.errors import Unauthenticated, Unavailable
+from ..domain.refusals import InvalidInput
+from ..persistence.database import Database
+from ..resolvers import agents
+from .settings import Settings
+
+_REMEMBERED = 10_000
+# A JWT is verified again this often, so that withdrawing a signing key takes effect.
+_REVERIFY_SECONDS = 60
+
+
+class Credential(NamedTuple):
+    caller: Caller
+    # As time.time() tells it.
+    expires_at: float
+    trusted_until: float
+
+
+class Credentials:
+    """Remembers who a credential belongs to.
+
+    That never lets a stale one through: a request's first statement confirms that the agent is unchanged, and raises
+    `StaleCredential` if it is not.
+    """
+
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._settings = database, settings
+        self._known: dict[str, Credential] = {}
+        url = settings.jwt_jwks_url
+        self._signing_keys = jwt.PyJWKClient(url, lifespan=_REVERIFY_SECONDS, timeout=5) if url else None
+
+    def forget(self, authorization: str) -> None:
+        self._known.pop(authorization, None)
+
+    async def check(self, authorization: str) -> Credential:
+        credential = self._known.get(authorization)
+        if credential is None or credential.trusted_until <= time.time():
+            self.forget(authorization)
+            credential = await self._look_up(authorization)
+            if len(self._known) >= _REMEMBERED:
+                self.forget(next(iter(self._known)))
+            self._known[authorization] = credential
+        return credential
+
+    async def _look_up(self, authorization: str) -> Credential:
+        scheme, _, token = authorization.partition(" ")
+        token = token.strip()
+        if scheme.lower() != "bearer" or not token:
+            raise Unauthenticated("Send a credential, as the header `Authorization: Bearer TOKEN`.")
+        if workspace_of(token) or not self._settings.jwt_issuer:
+            caller, expires_at, trusted_until = (
+                await agents.caller_with_token(self._database, token),
+                math.inf,
+                math.inf,
+            )
+        else:
+            workspace_id, subject, expires_at = await self._verified_claims(token)
+            caller = await agents.caller_with_subject(self._database, workspace_id, subject)
+            trusted_until = min(expires_at, time.time() + _REVERIFY_SECONDS)
+        if caller is None:
+            raise Unauthenticated("This credential is unknown, replaced or revoked. Ask an admin for a new one.")
+        return Credential(caller, expires_at, trusted_until)
+
+    async def _verified_claims(self, token: str) -> tuple[str, str, float]:
+        settings = self._settings
+        try:
+            key: Any = settings.jwt_secret and settings.jwt_secret.get_secret_value()
+            if self._signing_keys:
+                key = await asyncio.to_thread(self._signing_keys.get_signing_key_from_jwt, token)
+            claims = jwt.decode(
+                token,
+                key,
+                algorithms=settings.jwt_algorithms or (["RS256", "ES256"] if self._signing_keys else ["HS256"]),
+                issuer=settings.jwt_issuer,
+                audience=settings.jwt_audience,
+                options={"require": ["exp", "sub", settings.jwt_workspace_claim]},
+            )
+            workspace_id = checks.uuid(str(claims[settings.jwt_workspace_claim]))
+            return workspace_id, checks.storable(claims["sub"]), float(claims["exp"])
+        except jwt.PyJWKClientConnectionError as error:
+            raise Unavailable("The token issuer's keys cannot be fetched. Send the request again shortly.") from error
+        except jwt.ExpiredSignatureError:
+            raise Unauthenticated("This JWT has expired. Get a new one from its issuer.") from None
+        except (jwt.PyJWTError, InvalidInput, UnicodeError):
+            raise Unauthenticated("This is neither a Claimboard token nor a valid JWT for this server.") from None

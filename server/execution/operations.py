@@ -1,0 +1,126 @@
+"""Runs one operation: reads or writes each root field in turn, then completes the response."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, cast
+
+import orjson
+from graphql import OperationType, execute_sync, get_variable_values
+
+from ...domain import limits
+from ...domain.errors import Unavailable
+from ...domain.vocabulary import Input, Row
+from ...persistence import lookups
+from ...persistence.database import Disconnected, Session, response_too_large
+from ...persistence.reads import Reader
+from ...resolvers import loaders
+from ...schema.root import graphql_schema
+from .completion import LibraryContext, Unusual, complete
+from .documents import Document, InvalidDocument
+from .errors import describe
+from .plans import Field
+
+_MOST_VARIABLE_ERRORS = 20
+
+
+class Request(NamedTuple):
+    query: str
+    variables: Input
+    operation_name: str | None
+
+
+@dataclass
+class FieldFailed(Exception):
+    """A root field could not be read or written. Earlier mutations of the request stand."""
+
+    field: Field
+    error: Exception
+
+
+class Operation:
+    def __init__(self, document: Document, request: Request) -> None:
+        self.document, self.request = document, request
+        self.node = document.operation(request.operation_name)
+        self.type: OperationType = self.node.operation
+        definitions = self.node.variable_definitions or ()
+        variables = get_variable_values(graphql_schema, definitions, request.variables, _MOST_VARIABLE_ERRORS)
+        if isinstance(variables, list):
+            raise InvalidDocument(variables)
+        self.variables = variables
+        self.plan = document.plan(self.node, variables)
+
+    async def run(self, session: Session) -> Row:
+        arguments = self.plan.arguments(session.caller, self.variables)
+        return self.respond(await self.fetch(Reader(session, arguments)), arguments)
+
+    async def fetch(self, reader: Reader) -> Row:
+        """The root's row: everything that the response needs."""
+        session = reader.session
+        for key, call in self.plan.calls.items():
+            if call.read.before:
+                await _twice_if_disconnected(call.read.before, session, reader.arguments[key])
+        root: Row = {}
+        for field in self.plan.root.fields:
+            if field.want:
+                try:
+                    await _twice_if_disconnected(_fetch_field, reader, field, root)
+                except Unavailable as error:
+                    raise FieldFailed(field, error) from error
+        if not session.credential_confirmed:
+            await _twice_if_disconnected(lookups.touch, session)
+        return root
+
+    def respond(self, root: Row, arguments: dict[str, Input]) -> Row:
+        try:
+            if self.plan.introspects:
+                raise Unusual
+            response = {"data": complete(self.plan.root, [root], arguments)[0]}
+        except Unusual:
+            response = self.respond_through_library(root, arguments)
+        if self.plan.repeats:
+            _measure(response, limits.RESPONSE_BYTES)
+        return response
+
+    def respond_through_library(self, root: Row, arguments: dict[str, Input]) -> Row:
+        result = execute_sync(
+            graphql_schema,
+            self.document.ast,
+            root_value=root,
+            context_value=LibraryContext(self.plan, arguments),
+            variable_values=self.request.variables,
+            operation_name=self.request.operation_name,
+        )
+        return {"data": result.data} | ({"errors": [describe(e) for e in result.errors]} if result.errors else {})
+
+
+async def _fetch_field(reader: Reader, field: Field, root: Row) -> None:
+    assert field.want is not None
+    if field.mutation is None:
+        root[field.key] = await reader.root_field(field.want)
+        return
+    if field.key not in root:
+        root[field.key] = await field.mutation.perform(reader.session, reader.arguments[field.want.key]["input"])
+    await loaders.fill(reader, root, field.key, field.want.below)
+
+
+async def _twice_if_disconnected(step: Callable[..., Awaitable[None]], *arguments: Any) -> None:
+    """A pooled connection may have died unseen. Reads can be repeated, and so can writes, by their keys."""
+    try:
+        await step(*arguments)
+    except Disconnected:
+        await step(*arguments)
+
+
+def _measure(value: Any, bytes_left: int) -> int:
+    """Aliases repeat a value at no cost until it is written out, so it is measured first."""
+    if isinstance(value, dict):
+        for key, member in cast(Row, value).items():
+            bytes_left = _measure(member, bytes_left - len(key) - 4)
+    elif isinstance(value, list):
+        for member in cast(list[Any], value):
+            bytes_left = _measure(member, bytes_left - 1)
+    else:
+        bytes_left -= len(orjson.dumps(value))
+    if bytes_left < 0:
+        raise response_too_large()
+    return bytes_left

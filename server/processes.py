@@ -1,0 +1,88 @@
+"""Runs the application in one process or several, until Ctrl-C or SIGTERM."""
+
+import asyncio
+import gc
+import multiprocessing
+import os
+import signal
+import socket
+from collections.abc import Callable
+from multiprocessing.connection import wait
+from multiprocessing.synchronize import Semaphore
+
+import uvloop
+from aiohttp import web
+
+from .settings import Settings
+
+# Called in each worker, so it has to be a function that a module defines.
+AppFactory = Callable[[Settings, str], web.Application]
+
+_DRAIN_SECONDS = 15
+_BACKLOG = 2048
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    return socket.create_server((settings.host, settings.port), family=family, backlog=_BACKLOG)
+
+
+def serve(
+    factory: AppFactory, settings: Settings, url: str, listener: socket.socket, ready: Callable[[], None]
+) -> bool:
+    """Returns whether every worker stopped because it was asked to."""
+    if settings.workers == 1:
+        uvloop.run(_work(factory(settings, url), listener, ready))
+        return True
+    context = multiprocessing.get_context("spawn")
+    started = context.Semaphore(0)
+    workers = [
+        context.Process(target=_worker, args=(factory, settings, url, listener, started))
+        for _ in range(settings.workers)
+    ]
+
+    def stop(*_: object) -> None:
+        for worker in workers:
+            if worker.is_alive():
+                worker.terminate()
+
+    for worker in workers:
+        worker.start()
+    for number in _STOP_SIGNALS:
+        signal.signal(number, stop)
+    sentinels = [worker.sentinel for worker in workers]
+    starting = len(workers)
+    while starting and not wait(sentinels, timeout=0):
+        starting -= started.acquire(timeout=0.1)
+    if not starting:
+        ready()
+    # If one worker dies the rest stop too, and whatever supervises the server starts it afresh.
+    wait(sentinels)
+    stop()
+    for worker in workers:
+        worker.join()
+    return all(worker.exitcode in (0, -signal.SIGTERM) for worker in workers)
+
+
+def _worker(factory: AppFactory, settings: Settings, url: str, listener: socket.socket, started: Semaphore) -> None:
+    uvloop.run(_work(factory(settings, url), listener, started.release))
+
+
+async def _work(app: web.Application, listener: socket.socket, ready: Callable[[], None]) -> None:
+    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+    for number in _STOP_SIGNALS:
+        loop.add_signal_handler(number, stopping.set)
+    if parent := multiprocessing.parent_process():
+        loop.add_reader(os.dup(parent.sentinel), stopping.set)
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=_DRAIN_SECONDS)
+    await runner.setup()
+    try:
+        await web.SockSite(runner, listener, backlog=_BACKLOG).start()
+        # The schema and the statements live for ever, so the collector need not keep visiting them.
+        gc.freeze()
+        gc.set_threshold(20_000)
+        ready()
+        await stopping.wait()
+    finally:
+        await runner.cleanup()

@@ -1,0 +1,47 @@
+"""Each setting is an environment variable: its name in capitals, after `CLAIMBOARD_`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, SecretStr, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from ..persistence.local.cluster import default_data_dir
+
+
+def _comma_separated(value: Any) -> Any:
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], NoDecode, BeforeValidator(_comma_separated)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="CLAIMBOARD_", env_ignore_empty=True, hide_input_in_errors=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    workers: int = Field(1, ge=1)
+    data_dir: Path = Field(default_factory=default_data_dir)
+    database_url: SecretStr | None = None
+    # Connections for each worker.
+    pool_size: int = Field(10, ge=1)
+    cors_origins: Names = []
+
+    key_retention_days: float = Field(30, gt=0)
+    event_retention_days: float = Field(90, gt=0)
+
+    jwt_issuer: str | None = None
+    jwt_audience: str | None = None
+    jwt_jwks_url: str | None = None
+    jwt_secret: SecretStr | None = Field(None, min_length=32)
+    jwt_algorithms: Names = []
+    jwt_workspace_claim: str = "workspace_id"
+
+    @model_validator(mode="after")
+    def _jwt_settings_are_complete(self) -> Self:
+        sources = [source for source in (self.jwt_jwks_url, self.jwt_secret) if source]
+        given = self.jwt_issuer or self.jwt_audience or sources
+        if given and not (self.jwt_issuer and self.jwt_audience and len(sources) == 1):
+            raise ValueError("JWTs need JWT_ISSUER, JWT_AUDIENCE and exactly one of JWT_JWKS_URL and JWT_SECRET")
+        return self
