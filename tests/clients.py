@@ -1,0 +1,128 @@
+"""An agent as the tests play it: a credential and real HTTP."""
+
+from functools import cache
+from uuid import uuid4
+
+from claimboard.schema.root import graphql_schema
+from graphql import get_named_type
+
+TASK = """
+    id number revision title description status priority labels customFields intent payloadRef dueAt notBefore
+    maxAttempts failureReason budgetUsd budgetTokens createdAt updatedAt completedAt archivedAt
+    requester { id } assignedAgent { id } team { id } outcome { id } links { record { id } }
+    claim { id owner { id } expiresAt expired attemptNumber }
+"""
+
+_SELECTIONS = {
+    "TaskPayload": f"replayed currentClaimValid task {{ {TASK} }}",
+    "TasksPayload": f"replayed tasks {{ {TASK} }}",
+    "TaskDeletedPayload": "replayed deletedId",
+    "ActivityPayload": "replayed activity { id type body sourceRefs redactedAt attempt { id } }",
+    "UsagePayload": "replayed budgetExhausted task { id revision }",
+    "RecordPayload": "replayed record { id revision type name description externalRef archivedAt }",
+    "AgentPayload": "replayed token agent { id name kind role subject revokedAt }",
+    "TeamPayload": "replayed team { id name }",
+    "CustomFieldPayload": "replayed customField { key type options }",
+    "WorkspacePayload": "replayed workspace { id name }",
+    "InvalidInput": "problems { field message }",
+    "RevisionConflict": "currentRevision current { id }",
+    "InvalidState": "current { id }",
+    "ClaimUnavailable": "reasons task { id claim { id owner { id } } }",
+    "ClaimLost": "task { id }",
+    "DependencyCycle": "path",
+}
+
+
+@cache
+def mutation_document(name, select=None):
+    field = graphql_schema.mutation_type.fields[name]
+    payload, *refusals = [member.name for member in get_named_type(field.type).types]
+    selections = {payload: select or _SELECTIONS.get(payload, "replayed")}
+    selections |= {refusal: _SELECTIONS[refusal] for refusal in refusals if refusal in _SELECTIONS}
+    fragments = " ".join(f"... on {member} {{ {selection} }}" for member, selection in selections.items())
+    return f"""mutation ($input: {field.args["input"].type}) {{
+        result: {name}(input: $input) {{ __typename ... on MutationError {{ code message }} {fragments} }}
+    }}"""
+
+
+def at(task):
+    """Names a task or record at the revision in hand."""
+    return {"id": task["id"], "expectedRevision": task["revision"]}
+
+
+def holding(task):
+    return at(task) | {"claimId": task["claim"]["id"]}
+
+
+def problem_fields(result):
+    assert result["__typename"] == "InvalidInput", result
+    return [problem["field"] for problem in result["problems"]]
+
+
+class Client:
+    def __init__(self, http, token, agent_id, workspace_id):
+        self.http, self.token, self.id, self.workspace_id = http, token, agent_id, workspace_id
+        self.headers = {"Authorization": f"Bearer {token}"}
+
+    async def post(self, query, **variables):
+        return await self.http.post("/graphql", json={"query": query, "variables": variables}, headers=self.headers)
+
+    async def response(self, query, **variables):
+        return await (await self.post(query, **variables)).json()
+
+    async def read(self, query, **variables):
+        """The data of a request that has no errors; with one root field, that field's value."""
+        response = await self.response(query, **variables)
+        assert "errors" not in response, response["errors"]
+        data = response["data"]
+        return next(iter(data.values())) if len(data) == 1 else data
+
+    async def error_code(self, query, **variables):
+        return (await self.response(query, **variables))["errors"][0]["extensions"]["code"]
+
+    async def send(self, mutation, /, select=None, **given):
+        """Any member of the result union. `select` replaces the payload's usual selection; the key is optional."""
+        return await self.read(mutation_document(mutation, select), input={"idempotencyKey": str(uuid4())} | given)
+
+    async def do(self, mutation, /, select=None, **given):
+        result = await self.send(mutation, select, **given)
+        assert result["__typename"].endswith("Payload"), result
+        return result
+
+    async def change(self, mutation, /, **given):
+        return (await self.do(mutation, **given))["task"]
+
+    async def create(self, title="A task", **given):
+        return await self.change("taskCreate", title=title, **given)
+
+    async def update(self, task, **changes):
+        return await self.change("taskUpdate", **at(task), changes=changes)
+
+    async def claim(self, task, **given):
+        return await self.change("taskClaim", **at(task), **given)
+
+    async def complete(self, task, body="Done"):
+        """Claims the task first if it has no claim."""
+        claimed = task if task["claim"] else await self.claim(task)
+        return await self.change("taskComplete", **holding(claimed), outcome={"body": body})
+
+    async def task(self, task, select=TASK):
+        query = f"query ($id: ID!) {{ task(id: $id, includeArchived: true) {{ {select} }} }}"
+        return await self.read(query, id=task["id"])
+
+    async def titles(self, order=None, **conditions):
+        query = (
+            "query ($f: TaskFilter, $o: TaskOrder) { tasks(filter: $f, orderBy: $o, first: 2000) { nodes { title } } }"
+        )
+        return [task["title"] for task in (await self.read(query, f=conditions, o=order))["nodes"]]
+
+    async def record(self, name="A project", type="PROJECT", **given):
+        return (await self.do("recordCreate", name=name, type=type, **given))["record"]
+
+    async def add_agent(self, role="CONTRIBUTOR", kind="AI", name="An agent", **given):
+        result = await self.do("agentCreate", name=name, role=role, kind=kind, **given)
+        return Client(self.http, result["token"], result["agent"]["id"], self.workspace_id)
+
+    def through(self, http):
+        """The same agent, calling another server."""
+        return Client(http, self.token, self.id, self.workspace_id)

@@ -1,0 +1,139 @@
+"""One real PostgreSQL for each test process, and a workspace of its own for each test."""
+
+import asyncio
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import urlsplit
+from uuid import uuid4
+
+import asyncpg
+import pytest
+import servers
+from claimboard.persistence import setup
+from claimboard.persistence.local.cluster import local_postgres
+from claimboard.resolvers.workspaces import create_workspace
+from claimboard.server.app import create_app
+from claimboard.server.http import API
+from claimboard.server.settings import Settings
+from clients import Client
+
+
+@pytest.fixture(scope="session")
+def database_url():
+    """A superuser's URL."""
+    with tempfile.TemporaryDirectory() as parent:
+        Path(parent).chmod(0o711)
+        with local_postgres(Path(parent, "data")) as url:
+            yield url
+
+
+@pytest.fixture(scope="session")
+def serving_url(database_url):
+    return asyncio.run(setup.prepare(database_url))
+
+
+@pytest.fixture
+async def sql(database_url, serving_url):
+    """A superuser's connection, for looking behind the API and for moving time."""
+    connection = await asyncpg.connect(database_url)
+    yield connection
+    await connection.close()
+
+
+@pytest.fixture
+async def empty_database_url(sql, database_url):
+    name = f"test_{uuid4().hex}"
+    await sql.execute(f"CREATE DATABASE {name}")
+    yield urlsplit(database_url)._replace(path=f"/{name}").geturl()
+    await sql.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def start_server(aiohttp_client, serving_url):
+    """Starts a server within the test's process, and gives an HTTP client of it."""
+
+    async def start(**settings):
+        return await aiohttp_client(create_app(Settings(**settings), serving_url))
+
+    return start
+
+
+@pytest.fixture
+async def http(start_server):
+    return await start_server()
+
+
+@pytest.fixture
+def new_workspace(http):
+    async def create():
+        access = await create_workspace(http.app[API].database, "Tests")
+        return Client(http, access["token"], access["agentId"], access["workspaceId"])
+
+    return create
+
+
+@pytest.fixture
+async def admin(new_workspace):
+    """A human admin."""
+    return await new_workspace()
+
+
+@pytest.fixture
+async def agent(admin):
+    """An AI contributor."""
+    return await admin.add_agent()
+
+
+@pytest.fixture
+async def rival(admin):
+    return await admin.add_agent(name="A rival")
+
+
+@pytest.fixture
+async def task(admin):
+    return await admin.create()
+
+
+@pytest.fixture
+async def claimed(agent, task):
+    return await agent.claim(task)
+
+
+@pytest.fixture
+def expire(sql):
+    """Makes a task's lease end some seconds from now, by default in the past."""
+
+    async def back_date(task, seconds=-1):
+        await sql.execute(
+            """
+            WITH moved AS (
+                UPDATE tasks SET claim_expires_at = clock_timestamp() + make_interval(secs => $2) WHERE id = $1
+                RETURNING claim_id, claim_expires_at
+            )
+            UPDATE attempts SET expires_at = claim_expires_at FROM moved WHERE id = claim_id
+            """,
+            task["id"],
+            seconds,
+        )
+
+    return back_date
+
+
+@pytest.fixture
+async def expired(claimed, expire):
+    await expire(claimed)
+    return claimed
+
+
+@pytest.fixture(scope="session")
+def server_process(database_url):
+    with servers.serving(database_url=database_url) as server:
+        yield server
+
+
+@pytest.fixture
+def served(server_process, database_url):
+    """A `claimboard serve` process, and the admin of a fresh workspace."""
+    access = servers.create_workspace(database_url=database_url)
+    return SimpleNamespace(url=server_process.url, token=access["token"], agent_id=access["agentId"])
