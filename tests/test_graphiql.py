@@ -1,0 +1,91 @@
+import shutil
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+CHROMIUM = shutil.which("chromium")
+PATIENCE_MS = 60_000
+
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture
+async def page():
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=CHROMIUM)
+        page = await browser.new_page(viewport={"width": 1500, "height": 1000})
+        page.set_default_timeout(PATIENCE_MS)
+        yield page
+        await browser.close()
+
+
+async def run_tab(page, name):
+    """Opens an example and runs it, as a person would. Returns its first field."""
+    await page.get_by_role("button", name=name, exact=True).click()
+    await expect(page.get_by_role("region", name="Operation Editor")).to_contain_text(f" {name}")
+    async with page.expect_response(lambda response: '"# Example' in (response.request.post_data or "")) as sent:
+        await page.get_by_role("button", name="Run operation").click()
+    answer = await (await sent.value).json()
+    assert "errors" not in answer
+    field, value = next(iter(answer["data"].items()))
+    await expect(page.get_by_role("region", name="Result Window")).to_contain_text(f'"{field}"')
+    return value
+
+
+async def reload_once_saved(page, active_tab):
+    """GraphiQL saves its tabs half a second after they change."""
+    saved = "tab => JSON.parse(localStorage['graphiql:tabState'] ?? '{}').activeTabIndex === tab"
+    await page.wait_for_function(saved, arg=active_tab)
+    await page.reload()
+
+
+async def test_the_examples_walk_a_task_to_completion_with_no_typing_and_no_outside_network(page, served):
+    requested, complaints = [], []
+    page.context.on("request", lambda request: requested.append(request.url))
+    page.on("pageerror", complaints.append)
+    page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+    await page.goto(f"{served.url}/graphiql#token={served.token}")
+
+    created = await run_tab(page, "Create")
+    assert await run_tab(page, "Create") == {**created, "replayed": True}
+    assert [task["id"] for task in (await run_tab(page, "Find"))["nodes"]] == [created["task"]["id"]]
+    claimed = (await run_tab(page, "Claim"))["task"]
+    assert claimed["status"] == "IN_PROGRESS"
+    await reload_once_saved(page, active_tab=2)
+    assert (await run_tab(page, "Renew"))["task"]["claim"]["expiresAt"] > claimed["claim"]["expiresAt"]
+    assert (await run_tab(page, "Complete"))["task"]["status"] == "COMPLETED"
+    [attempt] = (await run_tab(page, "History"))["attempts"]["nodes"]
+    assert (attempt["state"], attempt["outcome"]) == ("COMPLETED", {"body": "Published the release notes."})
+    assert (await run_tab(page, "Create"))["task"]["id"] != created["task"]["id"]
+
+    assert [url for url in requested if not url.startswith((f"{served.url}/", "data:"))] == []
+    assert complaints == []
+
+
+async def test_the_link_signs_in_and_leaves_no_token_behind(page, served):
+    response = await page.goto(f"{served.url}/graphiql#token={served.token}")
+    assert "default-src 'none'; script-src 'self';" in response.headers["content-security-policy"]
+
+    await page.get_by_role("button", name="Show Documentation Explorer").click()
+    await expect(page.get_by_role("region", name="Documentation Explorer")).to_contain_text("Mutation")
+    assert page.url == f"{served.url}/graphiql"
+    assert served.token not in await page.evaluate("JSON.stringify(localStorage)")
+
+    await page.get_by_role("button", name="Sign out").click()
+    await expect(page.get_by_label("Token")).to_be_visible()
+    assert served.token not in await page.evaluate("JSON.stringify(sessionStorage)")
+
+
+async def test_a_refused_token_leads_to_the_sign_in_form(page, served):
+    await page.goto(f"{served.url}/graphiql#token=mistyped")
+    await expect(page.get_by_text("That token was not accepted")).to_be_visible()
+
+    await page.get_by_label("Token").fill(served.token)
+    await page.get_by_role("button", name="Sign in").click()
+    assert (await run_tab(page, "Find"))["totalCount"] == 0
+
+
+async def test_only_built_assets_are_served(page, served):
+    for name in ("missing.js", "..%2F..%2Fpages.py"):
+        assert (await page.request.get(f"{served.url}/assets/{name}")).status == 404
