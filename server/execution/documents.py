@@ -51,7 +51,7 @@ class Document:
             self._check_size()
             errors = validate_document(graphql_schema, self.ast, tuple(specified_rules))
         except GraphQLError as error:
-            raise InvalidDocument([error]) from None
+            raise _too_deep() if "nested too deeply" in error.message else InvalidDocument([error]) from None
         except RecursionError:
             raise _too_deep() from None
         if errors:

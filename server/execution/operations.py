@@ -75,7 +75,8 @@ class Operation:
             if self.plan.introspects:
                 raise Unusual
             response = {"data": complete(self.plan.root, [root], arguments)[0]}
-        except Unusual:
+        except Exception:
+            # graphql-core meets the same failure, and knows where it belongs in the response.
             response = self.respond_through_library(root, arguments)
         if self.plan.repeats:
             _measure(response, limits.RESPONSE_BYTES)

@@ -1,0 +1,40 @@
+"""The manual's examples run."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+from uuid import uuid4
+
+import servers
+
+ROOT = Path(__file__).parent.parent
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_quickstart_completes_a_task(served):
+    (script,) = [block for block in blocks("README.md", "sh") if "send()" in block]
+    env = servers.environment(url=served.url, token=served.token)
+    ran = subprocess.run(["sh", "-e", "-c", script], env=env, capture_output=True, text=True, check=True)
+    assert ran.stdout.endswith('{"task":{"status":"COMPLETED"}}}}')
+
+
+async def test_the_guide_for_agents_completes_a_task(agent, task):
+    variables = {}
+    for example in blocks("docs/agents.md", "graphql"):
+        shown = (await agent.read(example, **variables, key=str(uuid4())))["task"]
+        variables |= {name: shown[name] for name in ("id", "revision") if name in shown}
+        variables |= {"claim": shown["claim"]["id"]} if "claim" in shown else {}
+    assert (await agent.task(task))["status"] == "COMPLETED"
+
+
+def test_the_backlog_example_completes_every_task(served, tmp_path):
+    rows = [{"title": f"Task {n}", "priority": n % 5} for n in range(30)] + [{"title": "Gone", "status": "tombstone"}]
+    (backlog := tmp_path / "issues.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    command = [sys.executable, ROOT / "examples/work_through_backlog.py", backlog]
+    env = servers.environment(url=served.url, token=served.token)
+    assert "30 of 30 tasks" in subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout

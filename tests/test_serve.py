@@ -1,0 +1,85 @@
+"""`claimboard serve` and its neighbours, as an operator runs them."""
+
+import json
+import signal
+import socket
+import stat
+import tempfile
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
+
+import pytest
+import servers
+
+
+@pytest.fixture
+def data_dir():
+    with tempfile.TemporaryDirectory() as parent:
+        Path(parent).chmod(0o711)
+        yield Path(parent, "my data")
+
+
+def viewer(server, token):
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+    body = json.dumps({"query": "{ viewer { id role kind } }"}).encode()
+    with urlopen(Request(f"{server.url}/graphql", body, headers)) as response:
+        return json.load(response)["data"]["viewer"]
+
+
+def test_a_local_server_from_first_run_to_restart(data_dir):
+    with servers.serving(data_dir=data_dir) as server:
+        token = (data_dir / "admin-token").read_text().strip()
+        assert server.url.startswith("http://127.0.0.1:")
+        assert f"{server.url}/graphiql#token={token}" in server.process.stdout.readline()
+        assert stat.S_IMODE((data_dir / "admin-token").stat().st_mode) == 0o600
+        admin = viewer(server, token)
+        assert (admin["role"], admin["kind"]) == ("ADMIN", "HUMAN")
+
+        second = servers.create_workspace(data_dir=data_dir)
+        assert viewer(server, second["token"])["id"] == second["agentId"]
+
+        replaced = json.loads(servers.run("workspace", "replace-token", "--json", data_dir=data_dir).stdout)
+        assert (data_dir / "admin-token").read_text().strip() == replaced["token"]
+        with pytest.raises(HTTPError, match="401"):
+            viewer(server, token)
+
+        server.process.send_signal(signal.SIGINT)
+        assert server.process.wait() == 0
+    assert not list(data_dir.rglob("postmaster.pid"))
+
+    with servers.serving(data_dir=data_dir, workers=2) as server:
+        assert viewer(server, replaced["token"]) == admin
+        assert urlopen(f"{server.url}/healthz").status == 200
+        server.process.terminate()
+        assert replaced["token"] not in server.process.stdout.read()
+        assert server.process.wait() == 0
+    assert not list(data_dir.rglob("postmaster.pid"))
+
+
+def test_migrate(empty_database_url):
+    assert servers.run("migrate", "--database-url", empty_database_url).stdout == "The database is up to date.\n"
+
+
+def test_a_taken_port_is_named(database_url):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        failed = servers.run("serve", port=taken.getsockname()[1], database_url=database_url)
+    assert failed.returncode == 1
+    assert "Try another --port" in failed.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "complaint"),
+    [
+        (["serve"], {"workers": 0}, "workers"),
+        (["serve"], {"jwt_issuer": "https://issuer.example"}, "JWT_AUDIENCE"),
+        (["migrate"], {"database_url": "nonsense"}, "Cannot connect"),
+        (["workspace", "create", " "], {}, "must not be blank"),
+        (["workspace", "replace-token", "nonsense"], {}, "must be an id"),
+    ],
+)
+def test_mistakes_get_a_message_and_no_traceback(database_url, arguments, settings, complaint):
+    failed = servers.run(*arguments, **{"database_url": database_url} | settings)
+    assert failed.returncode == 1
+    assert complaint in failed.stderr
+    assert "Traceback" not in failed.stderr
