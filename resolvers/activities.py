@@ -82,6 +82,11 @@ async def redact_activity(write: Write, given: Input) -> Result:
     return results.of_activity(activity["id"])
 
 
+def require_still_unredacted(write: Write, activity: Row) -> None:
+    """Changes nothing, but makes the write commit only while the activity has its body."""
+    write.effects.update_unchanged(tables.activities, {"redacted_at": None}, id=activity["id"], body=activity["body"])
+
+
 def _announce(write: Write, event: EventType, activity: Row, about: list[Row]) -> None:
     """One event for each subject, so that each task's history and each record's is whole."""
     for task in about:

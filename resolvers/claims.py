@@ -105,17 +105,23 @@ async def complete_task(write: Write, given: Input) -> Result:
     if UnclaimableReason.SUBTASKS in task["holds"]:
         message = "The task has outstanding subtasks. Release it until they are finished, or cancel them."
         raise invalid_state(write, task, message)
-    if outcome_id := given.get("outcome_id"):
-        outcome = await lookups.row(write.session, tables.activities, id=outcome_id)
-        is_outcome = outcome and outcome["type"] == ActivityType.TASK_OUTCOME and not outcome["redacted_at"]
-        if not (outcome and is_outcome and task["id"] in outcome["task_ids"]):
-            raise InvalidOutcome(
-                "outcomeId must be an unredacted TASK_OUTCOME of this task. Or send `outcome` instead."
-            )
-    else:
-        outcome_id = activities.add(write, ActivityType.TASK_OUTCOME, given["outcome"], [task], [])
+    earlier = await _own_outcome(write, task, given["outcome_id"]) if given.get("outcome_id") else None
+    outcome_id = (
+        earlier["id"] if earlier else activities.add(write, ActivityType.TASK_OUTCOME, given["outcome"], [task], [])
+    )
     values = {"status": TaskStatus.COMPLETED, "outcome_id": outcome_id, "completed_at": write.now}
-    return give_up(write, task, given, values, AttemptState.COMPLETED, EventType.TASK_COMPLETED)
+    result = give_up(write, task, given, values, AttemptState.COMPLETED, EventType.TASK_COMPLETED)
+    if earlier:
+        # After the task's own update, so that a redaction during the wait for the task's lock is seen.
+        activities.require_still_unredacted(write, earlier)
+    return result
+
+
+async def _own_outcome(write: Write, task: Row, activity_id: str) -> Row:
+    found = await lookups.row(write.session, tables.activities, id=activity_id, type=ActivityType.TASK_OUTCOME)
+    if found is None or found["redacted_at"] or task["id"] not in found["task_ids"]:
+        raise InvalidOutcome("outcomeId must be an unredacted TASK_OUTCOME of this task. Or send `outcome` instead.")
+    return found
 
 
 def _may_revoke(caller: Caller, given: Input) -> None:

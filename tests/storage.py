@@ -1,0 +1,37 @@
+"""What lies behind the API: a workspace's rows, and locks on them."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from claimboard.persistence.tables import metadata
+
+# A number is taken before the write is decided, and gaps are allowed.
+_COMPARED = [name for name in metadata.tables if name != "task_numbers"]
+
+
+def tenant_column(table):
+    return "id" if table == "workspaces" else "workspace_id"
+
+
+async def stored_rows(sql, client):
+    """Every row of the client's workspace, as one text."""
+    each = [f"SELECT '{name} ' || t::text FROM {name} t WHERE {tenant_column(name)} = $1" for name in _COMPARED]
+    rows = await sql.fetch(" UNION ALL ".join(each) + " ORDER BY 1", client.workspace_id)
+    return "\n".join(row[0] for row in rows)
+
+
+@asynccontextmanager
+async def row_locked(sql, table, row):
+    async with sql.transaction():
+        await sql.execute(f"SELECT FROM {table} WHERE id = $1 FOR NO KEY UPDATE", row["id"])
+        yield
+
+
+async def until_blocked(sql, *requests):
+    """Starts the requests, and returns their futures once each is waiting for a lock or has been answered."""
+    futures = [asyncio.ensure_future(request) for request in requests]
+    waiting = "SELECT count(DISTINCT pid) FROM pg_locks WHERE NOT granted"
+    async with asyncio.timeout(30):
+        while await sql.fetchval(waiting) < sum(not future.done() for future in futures):
+            pass
+    return futures
