@@ -55,8 +55,12 @@ def _tasks_payload(session: Session, type_name: str, pairs: list[tuple[Row, Row]
     if type_name == "TasksPayload":
         return payload | {"tasks": [shown_task(then, session) for _, then in pairs]}
     ((current, then),) = pairs
+    task = shown_task(then, session)
     valid = then["claim_id"] == current["claim_id"] and holds_claim(session.caller, current, session.now)
-    return payload | {"task": shown_task(then, session), "current_claim_valid": valid}
+    if valid:
+        # The lease that is shown may have been renewed since.
+        task["claim"]["expired"] = False
+    return payload | {"task": task, "current_claim_valid": valid}
 
 
 def of_tasks(session: Session, type_name: str, changed: list[Row], **extra: Any) -> Result:
