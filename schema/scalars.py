@@ -6,7 +6,7 @@ from datetime import date, datetime
 from typing import Any, NewType
 
 import strawberry
-from graphql import FloatValueNode, ValueNode, value_from_ast_untyped
+from graphql import FloatValueNode, ListValueNode, ObjectValueNode, Undefined, ValueNode, value_from_ast_untyped
 from strawberry.types.scalar import ScalarDefinition
 
 from ..domain import moments, vocabulary
@@ -50,6 +50,17 @@ def _decimal_literal(node: ValueNode, _variables: Any = None) -> decimal.Decimal
     return _decimal(node.value if isinstance(node, FloatValueNode) else value_from_ast_untyped(node))
 
 
+def _json_literal(node: ValueNode, variables: Any = None) -> Any:
+    """As in any other input, a variable with no value is left out of an object and is null in a list."""
+    if isinstance(node, ObjectValueNode):
+        members = {field.name.value: _json_literal(field.value, variables) for field in node.fields}
+        return {name: value for name, value in members.items() if value is not Undefined}
+    if isinstance(node, ListValueNode):
+        entries = [_json_literal(entry, variables) for entry in node.values]
+        return [None if entry is Undefined else entry for entry in entries]
+    return value_from_ast_untyped(node, variables)
+
+
 SCALARS: dict[object, ScalarDefinition] = {
     BigInt: strawberry.scalar(
         name="BigInt", description="A whole number of up to 64 bits. May be sent as a string.", parse_value=_big_int
@@ -64,7 +75,9 @@ SCALARS: dict[object, ScalarDefinition] = {
         parse_value=_decimal,
         parse_literal=_decimal_literal,
     ),
-    JSON: strawberry.scalar(name="JSON", description="Any JSON value.", parse_value=lambda value: value),
+    JSON: strawberry.scalar(
+        name="JSON", description="Any JSON value.", parse_value=lambda value: value, parse_literal=_json_literal
+    ),
 }
 
 for enum, description in {
