@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-from sqlalchemy import FromClause, Integer, and_, case, func, null, or_, select, true, tuple_
+from sqlalchemy import BigInteger, FromClause, Integer, and_, case, cast, func, null, or_, select, true, tuple_
 
 from ..domain.errors import BadUserInput
 from .reading import Field, Param, Reading, Selection, merged
@@ -99,7 +99,8 @@ class _Page:
         # A plan is made without knowing the filter's values, so the statement holds both ways and chooses as it
         # runs: a common value fills the page within a short walk of the order, and a rare one has few rows to sort.
         walk = self._band(band, row.c.id, and_(*self.sieve).label("matches")).order_by(*self._order(band))
-        near = walk.limit(needed * constant(_PATIENCE) if self.offset else constant(self.size * _PATIENCE)).subquery()
+        reach = cast(needed, BigInteger) * constant(_PATIENCE) if self.offset else constant(self.size * _PATIENCE)
+        near = walk.limit(reach).subquery()
         found = select(near.c.id).where(near.c.matches).limit(needed).subquery()
         by_walking = select(func.array_agg(found.c.id)).having(func.count() == needed).scalar_subquery()
 

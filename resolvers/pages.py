@@ -13,8 +13,9 @@ from ..domain.refusals import InvalidInput
 from ..domain.vocabulary import Input, Row
 
 
-def no_key(_value: Any) -> None:
-    raise ValueError
+def no_key(value: Any) -> None:
+    if value is not None:
+        raise ValueError
 
 
 def text_key(value: Any) -> str:
@@ -40,6 +41,8 @@ class Order(NamedTuple):
     name: str
     key: Callable[[Any], Any] = no_key
     tie: Callable[[Any], Any] = checks.uuid
+    # Whether the list is in several bands, some of which may have no key: see persistence/paging.py.
+    banded: bool = False
 
 
 def cursor(order_name: str, position: list[Any]) -> str:
@@ -48,10 +51,11 @@ def cursor(order_name: str, position: list[Any]) -> str:
 
 def position_of(order: Order, text: str) -> Row:
     try:
-        name, band, key, tie = orjson.loads(base64.urlsafe_b64decode(text + "=="))
+        name, band, key, tie = orjson.loads(base64.b64decode(text + "=" * (-len(text) % 4), b"-_", validate=True))
         if name != order.name:
             raise BadUserInput("after: this cursor is from another list or order. Start again from the first page.")
-        return {"band": whole_number(9)(band), "key": None if key is None else order.key(key), "tie": order.tie(tie)}
+        key = None if key is None and order.banded else order.key(key)
+        return {"band": whole_number(9 if order.banded else 0)(band), "key": key, "tie": order.tie(tie)}
     except (ValueError, TypeError, OverflowError, InvalidInput):
         raise BadUserInput("after: this is not a cursor. Use one from `pageInfo` or `edges`, unchanged.") from None
 
@@ -65,7 +69,9 @@ def check_page(given: Input, order: Order, most: int = limits.PAGE) -> Input:
     if after is not None and offset is not None:
         raise BadUserInput("Give after or offset, not both.")
     position = None if after is None else position_of(order, after)
-    return {"first": first, "after": position, "offset": offset or None, "order_name": order.name}
+    # No list is this long, and the end of the page has to fit in an integer.
+    skipped = min(offset or 0, limits.LARGEST_INT - most - 1)
+    return {"first": first, "after": position, "offset": skipped or None, "order_name": order.name}
 
 
 def connection(page: Row | None, arguments: Input) -> Row | None:

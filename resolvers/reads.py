@@ -94,7 +94,8 @@ def _tasks(caller: Caller, given: Input) -> Input:
     sort = order["sort"]
     key = {TaskSort.TITLE: pages.text_key, TaskSort.PRIORITY: pages.no_key}.get(sort, pages.time_key)
     name = f"tasks {sort} {order['direction']}{' !' if order['emergency_first'] else ''}"
-    return _filter(caller, given) | {"order": order} | pages.check_page(given, Order(name, key), limits.LONG_PAGE)
+    paging = pages.check_page(given, Order(name, key, banded=True), limits.LONG_PAGE)
+    return _filter(caller, given) | {"order": order} | paging
 
 
 def _every_status(counts: list[Row], _arguments: Input) -> list[Row]:
@@ -107,7 +108,8 @@ def _links(caller: Caller, given: Input) -> Input:
     task, record = argument(given, "task_id", checks.task_ref), argument(given, "record_id", checks.uuid)
     if task is None and record is None:
         raise BadUserInput("Give taskId, recordId or both.")
-    return {"task_id": task, "record_id": record, "include_archived": given["include_archived"]}
+    paging = pages.check_page(given, Order("links of a record" if task is None else "links of a task"))
+    return {"task_id": task, "record_id": record, "include_archived": given["include_archived"]} | paging
 
 
 def _records(caller: Caller, given: Input) -> Input:
@@ -171,7 +173,7 @@ TASKS = Read(_tasks, _filter_fields_exist, pages.connection, weight=_SEARCH)
 TASK_COUNTS = Read(_filter, _filter_fields_exist, _every_status, weight=5 * _SEARCH, length=len(TaskStatus))
 TOTAL_COUNT = Read(weight=10)
 CURSOR = Read(finish=lambda place, _: place and pages.cursor(*place))
-LINKS = page(Order("links"), also=_links)
+LINKS = Read(_links, finish=pages.connection)
 RECORDS = page(Order("records", pages.text_key), also=_records, weight=_SEARCH)
 ATTEMPTS = page(_ATTEMPTS, most=limits.ATTEMPT_PAGE)
 ATTEMPTS_OF_NAMED_TASK = page(_ATTEMPTS, most=limits.ATTEMPT_PAGE, also=_task)
