@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 
 _CUT = " […]"
-# What would make a line a heading, even inside a quotation or a list.
-_HEADING = re.compile(r"^([\s>*+.)\d-]*?)(#|[=-]+\s*$|<[hH]\d)")
+# All that comes before whatever would make a line a heading, even inside a quotation or a list.
+# Possessive, since backtracking through one long line of dashes would stall the server for a minute.
+_BEFORE_HEADING = re.compile(r"^(?:[\s>]*+(?=[=-]++\s*+$)|[\s>*+.)\d-]*+(?=#|<[hH]\d))")
 # Until every entry has had its turn, none takes more than this part of the whole.
 _FAIR_SHARE = 1 / 5
 _SHORTEST_ENTRY = 120
@@ -26,7 +27,7 @@ def inline(text: str) -> str:
 
 def quoted(text: str) -> str:
     """Users' text as lines of its own, none of which can pass for ours."""
-    return "\n".join("> " + _HEADING.sub(r"\1\\\2", line, count=1) for line in text.splitlines())
+    return "\n".join("> " + _BEFORE_HEADING.sub(r"\g<0>\\", line, count=1) for line in text.splitlines())
 
 
 def render(sections: list[Section], max_chars: int) -> str:
@@ -35,7 +36,7 @@ def render(sections: list[Section], max_chars: int) -> str:
     if len(whole) <= max_chars:
         return whole
     fitted = _assemble(sections, _fit(sections, max_chars - len(_assemble(sections, [[] for _ in sections])) - 40))
-    if len(fitted) <= max_chars and fitted.startswith("#"):
+    if len(fitted) <= max_chars and fitted.startswith(sections[0].heading):
         return fitted
     ending = "\n[The rest is left out.]" if max_chars >= 50 else "…"
     return whole[: max_chars - len(ending)] + ending
