@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from sqlalchemy import FromClause, Numeric, Text, cast, distinct, func, null, select
+from sqlalchemy import FromClause, Numeric, Text, cast, distinct, func, null, select, tuple_
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from ..domain.vocabulary import UsageGrouping
 from . import graph
 from .paging import Band, Listing
 from .reading import Field, Reading
-from .statements import Sql, array_of, constant, is_any, json_rows, spelled
+from .statements import Sql, array_of, constant, is_any, json_row, json_rows, spelled
 from .tables import usage_entries
 
 _GROUPED_BY = {UsageGrouping.AGENT: "agent_id", UsageGrouping.TEAM: "team_id", UsageGrouping.MODEL: "model"}
@@ -39,15 +39,21 @@ SUMS: dict[str, Field] = {
 }
 
 
+def _summed(reading: Reading, condition: Callable[[FromClause], Sql]) -> Sql:
+    entry = reading.row()
+    # The count makes it one row even if no sum is selected.
+    return json_row(reading.rows(entry, condition(entry)).add_columns(func.count().label("_entries")))
+
+
 def of_task(task: FromClause, reading: Reading) -> Sql:
     if not reading.arguments.get("include_subtasks"):
-        return reading.one(lambda entry: entry.c.task_id == task.c.id)
+        return _summed(reading, lambda entry: entry.c.task_id == task.c.id)
     subtree = graph.with_descendants(select(task.c.id).correlate(task))
-    return reading.one(lambda entry: is_any(entry.c.task_id, array_of(select(subtree.c.id))))
+    return _summed(reading, lambda entry: is_any(entry.c.task_id, array_of(select(subtree.c.id))))
 
 
 def of_attempt(attempt: FromClause, reading: Reading) -> Sql:
-    return reading.one(lambda entry: (entry.c.task_id == attempt.c.task_id) & (entry.c.attempt_id == attempt.c.id))
+    return _summed(reading, lambda entry: (entry.c.task_id == attempt.c.task_id) & (entry.c.attempt_id == attempt.c.id))
 
 
 def _in_period(entry: FromClause, arguments: dict[str, Any]) -> list[Sql]:
@@ -69,5 +75,10 @@ def totals(_workspace: Any, reading: Reading) -> Sql:
     columns = [cast(null(), column.type).label(column.name) if column.name in blanked else column for column in entry.c]
     entries = reading.visible("UsageEntry", entry, *columns).where(*_in_period(entry, reading.arguments)).subquery()
     groups = [entries.c[name] for name in _GROUPED_BY.values()]
-    rows = select(*reading.columns(entries)).select_from(entries).group_by(*groups)
+    rows = select(*reading.columns(entries)).select_from(entries)
+    if reading.arguments["group_by"]:
+        rows = rows.group_by(*groups)
+    else:
+        # Only the rollup's grand total, which unlike a group exists when there are no entries.
+        rows = rows.group_by(func.rollup(tuple_(*groups))).having(func.grouping(*groups) > constant(0))
     return json_rows(rows.order_by(func.sum(entries.c.cost_usd).desc(), *groups))
