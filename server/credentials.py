@@ -18,6 +18,8 @@ from .settings import Settings
 _REMEMBERED = 10_000
 # A JWT is verified again this often, so that withdrawing a signing key takes effect.
 _REVERIFY_SECONDS = 60
+# Anyone can name a key that does not exist, and each such request waits for a fetch. This spares the issuer.
+_FETCH_GAP_SECONDS = 1
 
 
 class Credential(NamedTuple):
@@ -25,6 +27,47 @@ class Credential(NamedTuple):
     # As time.time() tells it.
     expires_at: float
     trusted_until: float
+
+
+class _PublishedKeys:
+    """An issuer's signing keys. PyJWT's own cache would refuse a newly published key for half a minute."""
+
+    def __init__(self, url: str) -> None:
+        self._issuer = jwt.PyJWKClient(url, cache_jwk_set=False, timeout=5)
+        self._keys: dict[str | None, jwt.PyJWK] = {}
+        self.trusted_until = 0.0
+        self._turn = asyncio.Lock()
+        self._failure: Exception | None = None
+        # When the last fetch began, and the last that came to an end, on the event loop's clock.
+        self._began_at = self._answered_as_of = -math.inf
+
+    async def signer_of(self, token: str) -> jwt.PyJWK:
+        key_id = jwt.get_unverified_header(token).get("kid")
+        if not self._has(key_id):
+            asked_at = asyncio.get_running_loop().time()
+            async with self._turn:
+                if not self._has(key_id) and self._answered_as_of <= asked_at:
+                    await self._fetch()
+        if self._has(key_id):
+            return self._keys[key_id]
+        if self._failure:
+            message = "The token issuer's keys cannot be fetched. Send the request again shortly."
+            raise Unavailable(message) from self._failure
+        raise jwt.InvalidKeyError("the issuer does not publish this key")
+
+    def _has(self, key_id: str | None) -> bool:
+        return key_id in self._keys and time.time() < self.trusted_until
+
+    async def _fetch(self) -> None:
+        clock = asyncio.get_running_loop().time
+        await asyncio.sleep(max(0, self._began_at + _FETCH_GAP_SECONDS - clock()))
+        self._began_at = clock()
+        try:
+            self._keys = {key.key_id: key for key in await asyncio.to_thread(self._issuer.get_signing_keys)}
+            self._failure, self.trusted_until = None, time.time() + _REVERIFY_SECONDS
+        except (jwt.PyJWTError, OSError, ValueError) as error:
+            self._failure = error
+        self._answered_as_of = self._began_at
 
 
 class Credentials:
@@ -37,8 +80,7 @@ class Credentials:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._settings = database, settings
         self._known: dict[str, Credential] = {}
-        url = settings.jwt_jwks_url
-        self._signing_keys = jwt.PyJWKClient(url, lifespan=_REVERIFY_SECONDS, timeout=5) if url else None
+        self._signing_keys = _PublishedKeys(settings.jwt_jwks_url) if settings.jwt_jwks_url else None
 
     def forget(self, authorization: str) -> None:
         self._known.pop(authorization, None)
@@ -66,8 +108,9 @@ class Credentials:
             )
         else:
             workspace_id, subject, expires_at = await self._verified_claims(token)
+            key_trusted_until = self._signing_keys.trusted_until if self._signing_keys else math.inf
+            trusted_until = min(expires_at, key_trusted_until, time.time() + _REVERIFY_SECONDS)
             caller = await agents.caller_with_subject(self._database, workspace_id, subject)
-            trusted_until = min(expires_at, time.time() + _REVERIFY_SECONDS)
         if caller is None:
             raise Unauthenticated("This credential is unknown, replaced or revoked. Ask an admin for a new one.")
         return Credential(caller, expires_at, trusted_until)
@@ -77,7 +120,7 @@ class Credentials:
         try:
             key: Any = settings.jwt_secret and settings.jwt_secret.get_secret_value()
             if self._signing_keys:
-                key = await asyncio.to_thread(self._signing_keys.get_signing_key_from_jwt, token)
+                key = await self._signing_keys.signer_of(token)
             claims = jwt.decode(
                 token,
                 key,
@@ -88,8 +131,6 @@ class Credentials:
             )
             workspace_id = checks.uuid(str(claims[settings.jwt_workspace_claim]))
             return workspace_id, checks.storable(claims["sub"]), float(claims["exp"])
-        except jwt.PyJWKClientConnectionError as error:
-            raise Unavailable("The token issuer's keys cannot be fetched. Send the request again shortly.") from error
         except jwt.ExpiredSignatureError:
             raise Unauthenticated("This JWT has expired. Get a new one from its issuer.") from None
         except (jwt.PyJWTError, InvalidInput, UnicodeError):
