@@ -198,6 +198,7 @@ _TASK = Entity(
         "approvals": page_of("Approval", _newest_of_task("task_revision")),
         "subtasks": page_of("Task", task_lists.subtasks),
         "blocked_by": page_of("Task", task_lists.blocked_by),
+        "waits_for": page_of("Task", task_lists.waits_for),
         "blocks": page_of("Task", task_lists.blocks),
         "usage": usage.of_task,
         "usage_entries": page_of("UsageEntry", usage.entries_of_task),

@@ -168,6 +168,13 @@ blocked_by = _across_dependencies("task_id", "blocker_id", archived_too=True)
 blocks = _across_dependencies("blocker_id", "task_id", archived_too=False)
 
 
+def waits_for(waiting: FromClause, task: FromClause, _reading: Reading) -> Listing:
+    """A task's own blockers and its ancestors'."""
+    edge, line = dependencies.alias(), func.array_append(waiting.c.ancestor_ids, waiting.c.id)
+    ids = array_of(query(edge, edge.c.blocker_id).where(is_any(edge.c.task_id, line)))
+    return Listing([is_any(task.c.id, ids)], task.c.id)
+
+
 def outstanding_for(record: FromClause, task: FromClause, _reading: Reading) -> Listing:
     """Most urgent first, then by due time with undated tasks last. The key sorts that way as text."""
     link = task_links.alias()

@@ -41,7 +41,7 @@ _HANDOFF = _of(
     links=_of("Link", record=_RECORD),
     attempts=(_of("Attempt", "number", "state", "claimed_at", "reason", owner=_NAME), 20),
     approvals=(_of("Approval", "state", "superseded", "reason", "decision", decided_by=_NAME), 10),
-    blocked_by=(_FINISHED_WITH, 30),
+    waits_for=(_FINISHED_WITH, 30),
     subtasks=(_FINISHED_WITH, 30),
     activities=(_ACTIVITY, 20),
 )
@@ -124,7 +124,7 @@ def _handoff(task: Row, arguments: Input) -> str:
         _section("Approvals", task["approvals"], _approval),
         _section("Attempts", task["attempts"], _attempt),
         Section("## Records", [_record(link["record"]) for link in task["links"]]),
-        _section("Waited for", task["blocked_by"], _finished_with),
+        _section("Waited for", task["waits_for"], _finished_with),
         _section("Subtasks", task["subtasks"], _finished_with),
         _section("Recent activity", task["activities"], _activity),
     ]

@@ -92,7 +92,9 @@ async def replay(session: Session, receipt: Row) -> Row:
     if "payload" in receipt:
         return receipt["payload"]
     if "activity_id" in receipt:
-        if not await lookups.row(session, tables.activities, id=receipt["activity_id"]):
+        activity = await lookups.row(session, tables.activities, id=receipt["activity_id"])
+        only_own = session.caller.sees_only_own_tasks
+        if not activity or (only_own and not await tasks.find_many(session, activity["task_ids"])):
             raise NotFound("activity")
         return _activity_payload(receipt["activity_id"])
     pairs = await tasks.with_history(session, receipt["task_ids"], receipt["revision"])

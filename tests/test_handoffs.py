@@ -62,6 +62,12 @@ async def test_a_handoff_holds_all_that_the_next_agent_needs(admin, agent, task)
     assert "Left out" not in text
 
 
+async def test_a_subtasks_handoff_holds_the_outcomes_that_its_ancestors_waited_for(agent, task):
+    parent = await agent.create(blockedByIds=[task["id"]])
+    await agent.complete(task, "Use port 81")
+    assert "Use port 81" in await handoff(agent, await agent.create(parentId=parent["id"]))
+
+
 async def test_a_redacted_outcome_is_in_no_handoff(agent, task):
     dependent = await agent.create(blockedByIds=[task["id"]])
     await agent.do("activityRedact", id=(await agent.complete(task, "hunter2"))["outcome"]["id"], reason="A password")

@@ -163,3 +163,10 @@ async def test_a_demoted_agent_cannot_replay_its_way_to_others_tasks(admin, agen
     await admin.do("agentUpdate", id=agent.id, changes={"role": "REQUESTER"})
     assert (await agent.send("taskUpdate", **edit))["code"] == "NOT_FOUND"
     assert (await agent.send("taskClaimRenew", **renewal))["code"] == "FORBIDDEN"
+
+
+async def test_a_demoted_agent_cannot_replay_a_note_on_anothers_task(admin, agent, task):
+    append = {"idempotencyKey": "note", "type": "NOTE", "body": "Hello", "taskIds": [task["id"]]}
+    await agent.do("activityAppend", **append)
+    await admin.do("agentUpdate", id=agent.id, changes={"role": "REQUESTER"})
+    assert (await agent.send("activityAppend", **append))["code"] == "NOT_FOUND"
