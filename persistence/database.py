@@ -1,8 +1,8 @@
 """The connection pool, and sessions: one caller's statements."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Generator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncGenerator, Callable
+from contextlib import asynccontextmanager
 from datetime import datetime
 from typing import Any
 
@@ -46,29 +46,23 @@ def response_too_large() -> LimitExceeded:
     )
 
 
-@contextmanager
-def _translated_errors() -> Generator[None]:
-    try:
-        yield
-    except asyncpg.PostgresError as error:
-        state = str(getattr(error, "sqlstate", ""))
-        if state == _STALE_CREDENTIAL:
-            raise StaleCredential from None
-        if state == _RESPONSE_TOO_LARGE:
-            raise response_too_large() from None
-        if state in _CONTENTION:
-            raise Contention from error
-        if state.startswith(_DISCONNECTED):
-            raise Disconnected from error
-        if state.startswith(_OVERLOADED):
-            raise Unavailable("The database took too long. Send the request again, or ask for less.") from error
-        raise
-    except TimeoutError as error:
-        raise Unavailable("The server is too busy. Send the request again shortly.") from error
-    except (OSError, asyncpg.InterfaceError) as error:
-        if isinstance(error, ValueError):
-            raise
-        raise Disconnected from error
+def _in_our_terms(error: Exception) -> Exception | None:
+    state = str(getattr(error, "sqlstate", ""))
+    if state == _STALE_CREDENTIAL:
+        return StaleCredential()
+    if state == _RESPONSE_TOO_LARGE:
+        return response_too_large()
+    if state in _CONTENTION:
+        return Contention()
+    if state.startswith(_OVERLOADED):
+        return Unavailable("The database took too long. Send the request again, or ask for less.")
+    if isinstance(error, TimeoutError):
+        return Unavailable("The server is too busy. Send the request again shortly.")
+    # asyncpg raises the last of these for a connection that the server closed while it was idle.
+    lost = isinstance(error, OSError | asyncpg.InterfaceError | asyncpg.InternalClientError)
+    if state.startswith(_DISCONNECTED) or (lost and not isinstance(error, ValueError)):
+        return Disconnected()
+    return None
 
 
 async def _keep_as_is(_connection: Any) -> None:
@@ -90,6 +84,7 @@ class Database:
             max_size=pool_size,
             timeout=_CONNECT_SECONDS,
             reset=_keep_as_is,
+            max_queries=10**9,
             statement_cache_size=300,
             max_cacheable_statement_size=100_000,
             max_cached_statement_lifetime=0,
@@ -102,6 +97,23 @@ class Database:
                 await asyncio.wait_for(pool.close(), _CONNECT_SECONDS)
             except TimeoutError:
                 pool.terminate()
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncGenerator[Any]:
+        try:
+            connection = await self.pool.acquire(timeout=_POOL_WAIT_SECONDS)
+            try:
+                yield connection
+            finally:
+                await self.pool.release(connection)
+        except Exception as error:
+            translated = _in_our_terms(error)
+            if translated is None:
+                raise
+            if isinstance(translated, Disconnected):
+                # What ended one connection has probably ended the rest.
+                await self.pool.expire_connections()
+            raise translated from error
 
 
 class Session:
@@ -131,32 +143,29 @@ class Session:
         values["_workspace"], values["_caller"] = caller.workspace_id, caller.id
         values["_revision"] = None if self.credential_confirmed else caller.revision
         arguments = [values[name] for name in statement.names]
-        with _translated_errors():
-            connection = self._connection or await self.database.pool.acquire(timeout=_POOL_WAIT_SECONDS)
-            try:
+        if self._connection:
+            value, self._clock = await self._connection.fetchrow(statement.sql, *arguments)
+        else:
+            async with self.database.connection() as connection:
                 value, self._clock = await connection.fetchrow(statement.sql, *arguments)
-            finally:
-                if connection is not self._connection:
-                    await self.database.pool.release(connection)
         self.credential_confirmed = True
         return value or "null"
 
     @asynccontextmanager
     async def pinned(self) -> AsyncGenerator[None]:
         """Keeps one connection. Statements commit singly until `begin`; the rest commit if the block ends well."""
-        with _translated_errors():
-            connection = self._connection = await self.database.pool.acquire(timeout=_POOL_WAIT_SECONDS)
+        async with self.database.connection() as connection:
+            self._connection = connection
             try:
                 yield
                 if self.in_transaction:
                     await connection.execute("COMMIT")
-            except Exception:
+            except BaseException:
                 if self.in_transaction:
                     await connection.execute("ROLLBACK")
                 raise
             finally:
                 self._connection, self.in_transaction = None, False
-                await self.database.pool.release(connection)
 
     async def begin(self) -> None:
         if not self.in_transaction:
