@@ -10,7 +10,7 @@ from ..domain.vocabulary import OUTSTANDING, URGENCY, Direction, Priority, TaskS
 from . import readiness
 from .paging import Band, Listing
 from .reading import Param, Reading
-from .statements import Ids, Sql, among, array_of, constant, exists, is_any, json_rows, query
+from .statements import Ids, Sql, among, array_of, constant, exists, in_workspace, is_any, json_rows, query
 from .tables import dependencies, records, task_links, tasks
 
 Filter = dict[str, Any]
@@ -176,17 +176,9 @@ def waits_for(waiting: FromClause, task: FromClause, _reading: Reading) -> Listi
 
 
 def outstanding_for(record: FromClause, task: FromClause, _reading: Reading) -> Listing:
-    """Most urgent first, then by due time with undated tasks last. The key sorts that way as text."""
     link = task_links.alias()
-    due = func.coalesce(func.to_char(task.c.due_at, constant("YYYYMMDDHH24MISSUS")), constant("none"))
-    key = cast(func.concat(_MOST_URGENT - task.c.urgency, due), Text).collate("C")
-    joined = [
-        link.c.workspace_id == record.c.workspace_id,
-        link.c.record_id == record.c.id,
-        link.c.task_id == task.c.id,
-    ]
-    where = [*joined, task.c.archived_at.is_(None), readiness.outstanding(task).is_(True)]
-    return Listing(where, task.c.id, [Band(None, key)], via=link)
+    where = [in_workspace(link), link.c.record_id == record.c.id, link.c.brief_rank.is_not(None)]
+    return Listing([*where, link.c.task_id == task.c.id], link.c.task_id, [Band(None, link.c.brief_rank)], via=link)
 
 
 def counts_by_status(_parent: Any, reading: Reading) -> Sql:

@@ -1,6 +1,7 @@
 """Statements that writes to tasks need."""
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from functools import cache
 
 from sqlalchemy import FromClause, Integer, and_, delete, func, or_, update
@@ -8,7 +9,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from ..domain.callers import Caller
 from ..domain.search import fold
-from ..domain.vocabulary import URGENCY, Row, TaskRef, TaskStatus
+from ..domain.vocabulary import OUTSTANDING, URGENCY, Priority, Row, TaskRef, TaskStatus
 from . import readiness
 from .database import Session
 from .statements import (
@@ -30,6 +31,10 @@ from .tables import activities, activity_tasks, task_numbers, task_versions, tas
 # The queue that is open to every agent.
 COMMON_LANE = "00000000-0000-0000-0000-000000000000"
 
+_YEAR_ONE = datetime.min.replace(tzinfo=UTC)
+# More microseconds than there are until the year 10000.
+_NEVER = 2**59 - 1
+
 _BRIEFLY = (
     *("id", "number", "requester_id", "status", "archived_at", "ancestor_ids"),
     *("claim_id", "claim_owner_id", "claim_expires_at"),
@@ -41,6 +46,18 @@ def restated(task: Row) -> Row:
     assignee = task["assigned_agent_id"] if task["status"] == TaskStatus.OPEN else None
     lane = assignee or task["team_id"] or COMMON_LANE
     return {"urgency": URGENCY[task["priority"]], "lane": lane, "title_key": fold(task["title"])}
+
+
+def brief_rank(task: Row) -> int | None:
+    """One number for a brief's order: most urgent first, then by due time with undated tasks last."""
+    if task["archived_at"] or task["status"] not in OUTSTANDING:
+        return None
+    due = (datetime.fromisoformat(task["due_at"]) - _YEAR_ONE) // datetime.resolution if task["due_at"] else _NEVER
+    return (URGENCY[Priority.EMERGENCY] - URGENCY[task["priority"]]) * (_NEVER + 1) + due
+
+
+def link(task: Row, record_id: str) -> Row:
+    return {"task_id": task["id"], "record_id": record_id, "brief_rank": brief_rank(task)}
 
 
 def for_deciding(task: FromClause) -> list[Sql]:

@@ -26,11 +26,11 @@ def unknown_in(given: Input, existing: Mapping[TaskRef, Row], path: str) -> Iter
             yield f"{path}blockedByIds.{index}", NO_SUCH_TASK
 
 
-def refuse_cycle(blockers: Iterable[Edge], parents: Iterable[Edge], draft_refs: Mapping[str, str]) -> None:
+def refuse_cycle(blockers: Iterable[Edge], parents: Iterable[Edge], draft_names: Mapping[str, str]) -> None:
     if cycle := find_cycle(blockers, parents):
         raise DependencyCycle(
             "The tasks in `path` would each wait for the next for ever. Leave out one of those blockers or parents.",
-            path=[draft_refs.get(task_id, task_id) for task_id in cycle],
+            path=[draft_names.get(task_id, task_id) for task_id in cycle],
         )
 
 

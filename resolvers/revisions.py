@@ -73,6 +73,8 @@ def revise(write: Write, task: Row, values: Row, *events: EventType, also_change
     revised = task | values
     seen = {name: task[name] for name in ("id", "revision", "holds", "connected")}
     write.effects.update_unchanged(tables.tasks, values, **seen)
+    if task["record_ids"] and (rank := tasks.brief_rank(revised)) != tasks.brief_rank(task):
+        write.effects.update(tables.task_links, {"brief_rank": rank}, task_id=task["id"])
 
     overwritten = {name: task[name] for name, value in values.items() if value != task[name]}
     version = {"task_id": task["id"], "revision": task["revision"], "overwritten": overwritten}

@@ -130,4 +130,4 @@ def _update_lookups(write: Write, task: Row, updated: Row) -> None:
     for record_id in set(task["record_ids"]) - set(updated["record_ids"]):
         write.effects.delete(tables.task_links, task_id=task["id"], record_id=record_id)
     for record_id in set(updated["record_ids"]) - set(task["record_ids"]):
-        write.effects.insert(tables.task_links, {"task_id": task["id"], "record_id": record_id})
+        write.effects.insert(tables.task_links, tasks.link(updated, record_id))

@@ -100,7 +100,7 @@ async def create(write: Write, drafts: dict[str, Input]) -> list[Row]:
         write.effects.insert(tables.tasks, task)
         write.effects.insert(tables.task_search, {"task_id": task["id"]} | searchable(task))
         for record_id in task["record_ids"]:
-            write.effects.insert(tables.task_links, {"task_id": task["id"], "record_id": record_id})
+            write.effects.insert(tables.task_links, tasks.link(task, record_id))
         write.task_event(EventType.TASK_CREATED, task, previous_status=None, revision=1)
     return created
 
@@ -153,7 +153,8 @@ async def _join_up(write: Write, drafts: dict[str, Input], created: list[Row], e
     stored: tuple[list[Edge], list[Edge]] = ([], [])
     if through_stored:
         stored = await graph.edges_from(write.session, stored_ids)
-    edges.refuse_cycle([*stored[0], *blockers], [*stored[1], *parent_edges], {t["id"]: r for r, t in by_ref.items()})
+    names = {t["id"]: d.get("ref") or path.rstrip(".") or "input" for path, (d, t) in zip(drafts, pairs, strict=True)}
+    edges.refuse_cycle([*stored[0], *blockers], [*stored[1], *parent_edges], names)
 
     for task_id in TopologicalSorter({child: [parent] for child, parent in parent_edges}).static_order():
         if parent := parents.get(task_id):

@@ -133,7 +133,7 @@ class InvalidOutcome(MutationError): ...
 
 @strawberry.type(description="The change would leave tasks waiting on each other.")
 class DependencyCycle(MutationError):
-    path: list[str] = field("The ids of tasks, or refs of drafts, that each wait for the next. It ends as it begins.")
+    path: list[str] = field("Tasks that each wait for the next, by id; a new one by its ref or input path.")
 
 
 @strawberry.type(description="The claim cannot be renewed, because a budget is spent.")

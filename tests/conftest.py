@@ -22,10 +22,8 @@ from clients import Client
 @pytest.fixture(scope="session")
 def database_url():
     """A superuser's URL."""
-    with tempfile.TemporaryDirectory() as parent:
-        Path(parent).chmod(0o711)
-        with local_postgres(Path(parent, "data")) as url:
-            yield url
+    with tempfile.TemporaryDirectory() as parent, local_postgres(Path(parent, "data")) as url:
+        yield url
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,6 @@ import servers
 @pytest.fixture
 def data_dir():
     with tempfile.TemporaryDirectory() as parent:
-        Path(parent).chmod(0o711)
         yield Path(parent, "my data")
 
 

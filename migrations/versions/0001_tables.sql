@@ -319,11 +319,13 @@ CREATE TABLE task_links (
     workspace_id UUID NOT NULL,
     task_id UUID NOT NULL,
     record_id UUID NOT NULL,
+    brief_rank BIGINT,
     CONSTRAINT task_links_key PRIMARY KEY (workspace_id, task_id, record_id),
     CONSTRAINT task_links_workspace_id_task_id FOREIGN KEY(workspace_id, task_id) REFERENCES tasks (workspace_id, id) ON DELETE CASCADE,
     CONSTRAINT task_links_workspace_id_record_id FOREIGN KEY(workspace_id, record_id) REFERENCES records (workspace_id, id)
 );
 CREATE INDEX task_links_by_record ON task_links (workspace_id, record_id, task_id);
+CREATE INDEX task_links_in_brief ON task_links (workspace_id, record_id, brief_rank, task_id) WHERE brief_rank IS NOT NULL;
 
 CREATE TABLE task_search (
     workspace_id UUID NOT NULL,

@@ -127,9 +127,12 @@ task_links = tenant_table(
     "task_links",
     required("task_id", Id),
     required("record_id", Id),
+    # The task's place in the record's brief, or null if it has none: see persistence/tasks.py.
+    optional("brief_rank", BigInteger),
     owned_by("task_id", "tasks"),
     refers("record_id", "records"),
     index("task_links_by_record", "record_id", "task_id"),
+    index("task_links_in_brief", "record_id", "brief_rank", "task_id", where="brief_rank IS NOT NULL"),
     key=["task_id", "record_id"],
 )
 
