@@ -12,9 +12,9 @@ import orjson
 from ..domain import limits, moments
 from ..domain.callers import Caller
 from ..domain.errors import LimitExceeded, Unavailable
+from .pool import Pool
 from .statements import Statement
 
-_POOL_WAIT_SECONDS = 10
 _CONNECT_SECONDS = 5
 # Raised by the functions of the first migration.
 _STALE_CREDENTIAL, _RESPONSE_TOO_LARGE = "CB401", "CB413"
@@ -46,7 +46,7 @@ def response_too_large() -> LimitExceeded:
     )
 
 
-def _in_our_terms(error: Exception) -> Exception | None:
+def _in_our_terms(error: BaseException) -> Exception | None:
     state = str(getattr(error, "sqlstate", ""))
     if state == _STALE_CREDENTIAL:
         return StaleCredential()
@@ -56,8 +56,6 @@ def _in_our_terms(error: Exception) -> Exception | None:
         return Contention()
     if state.startswith(_OVERLOADED):
         return Unavailable("The database took too long. Send the request again, or ask for less.")
-    if isinstance(error, TimeoutError):
-        return Unavailable("The server is too busy. Send the request again shortly.")
     # asyncpg raises the last of these for a connection that the server closed while it was idle.
     lost = isinstance(error, OSError | asyncpg.InterfaceError | asyncpg.InternalClientError)
     if state.startswith(_DISCONNECTED) or (lost and not isinstance(error, ValueError)):
@@ -65,55 +63,34 @@ def _in_our_terms(error: Exception) -> Exception | None:
     return None
 
 
-async def _keep_as_is(_connection: Any) -> None:
-    """Nothing outlives a transaction, so a returned connection needs no round trip to reset it."""
-
-
 class Database:
-    def __init__(self, pool: Any) -> None:
-        self.pool = pool
+    def __init__(self, url: str, pool_size: int) -> None:
+        self._url = url
+        self.pool = Pool(self.new_connection, pool_size)
         # Told the workspace of each write once it has committed.
         self.on_commit: Callable[[str], None] = lambda _: None
 
     @classmethod
     @asynccontextmanager
     async def connect(cls, url: str, pool_size: int) -> AsyncGenerator["Database"]:
-        pool: Any = await asyncpg.create_pool(
-            url,
-            min_size=1,
-            max_size=pool_size,
-            timeout=_CONNECT_SECONDS,
-            reset=_keep_as_is,
-            max_queries=10**9,
-            statement_cache_size=300,
-            max_cacheable_statement_size=100_000,
-            max_cached_statement_lifetime=0,
-            server_settings={"TimeZone": "UTC", "application_name": "claimboard"},
-        )
+        database = cls(url, pool_size)
         try:
-            yield cls(pool)
+            yield database
         finally:
-            try:
-                await asyncio.wait_for(pool.close(), _CONNECT_SECONDS)
-            except TimeoutError:
-                pool.terminate()
+            database.pool.drop_idle()
 
-    @asynccontextmanager
-    async def connection(self) -> AsyncGenerator[Any]:
+    async def new_connection(self) -> Any:
         try:
-            connection = await self.pool.acquire(timeout=_POOL_WAIT_SECONDS)
-            try:
-                yield connection
-            finally:
-                await self.pool.release(connection)
-        except Exception as error:
-            translated = _in_our_terms(error)
-            if translated is None:
-                raise
-            if isinstance(translated, Disconnected):
-                # What ended one connection has probably ended the rest.
-                await self.pool.expire_connections()
-            raise translated from error
+            return await asyncpg.connect(
+                self._url,
+                timeout=_CONNECT_SECONDS,
+                statement_cache_size=300,
+                max_cacheable_statement_size=100_000,
+                max_cached_statement_lifetime=0,
+                server_settings={"TimeZone": "UTC", "application_name": "claimboard"},
+            )
+        except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+            raise Disconnected from error
 
 
 class Session:
@@ -146,7 +123,7 @@ class Session:
         if self._connection:
             value, self._clock = await self._connection.fetchrow(statement.sql, *arguments)
         else:
-            async with self.database.connection() as connection:
+            async with _Loan(self) as connection:
                 value, self._clock = await connection.fetchrow(statement.sql, *arguments)
         self.credential_confirmed = True
         return value or "null"
@@ -154,13 +131,13 @@ class Session:
     @asynccontextmanager
     async def pinned(self) -> AsyncGenerator[None]:
         """Keeps one connection. Statements commit singly until `begin`; the rest commit if the block ends well."""
-        async with self.database.connection() as connection:
+        async with _Loan(self) as connection:
             self._connection = connection
             try:
                 yield
                 if self.in_transaction:
                     await connection.execute("COMMIT")
-            except BaseException:
+            except Exception:
                 if self.in_transaction:
                     await connection.execute("ROLLBACK")
                 raise
@@ -171,3 +148,32 @@ class Session:
         if not self.in_transaction:
             self.in_transaction = True
             await self._connection.execute("BEGIN")
+
+
+class _Loan:
+    """A connection from the pool for the length of a block, whose database errors come out in our own terms."""
+
+    def __init__(self, session: Session) -> None:
+        self._pool, self._agent = session.database.pool, session.caller.id
+
+    async def __aenter__(self) -> Any:
+        self._connection = await self._pool.acquire(self._agent)
+        return self._connection
+
+    async def __aexit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if error is None:
+            return self._pool.release(self._connection, reusable=True)
+        translated = _in_our_terms(error)
+        try:
+            if isinstance(error, asyncio.CancelledError):
+                # Waits until the statement has been stopped, so that hanging up cannot pile work on the database.
+                await self._connection.close(timeout=_CONNECT_SECONDS)
+        finally:
+            lost = isinstance(translated, Disconnected) or self._connection.is_closed()
+            self._pool.release(self._connection, reusable=not lost and not self._connection.is_in_transaction())
+        if isinstance(translated, Disconnected):
+            # What ended one connection has probably ended the rest.
+            self._pool.drop_idle()
+        if translated:
+            raise translated from error
+        return None

@@ -16,12 +16,15 @@ from .database import Session
 from .statements import Sql, Statement, constant, in_workspace, param
 from .tables.columns import Time
 
+_Action = Literal["guarded update", "update", "delete", "insert"]
+
 
 class _Effect(NamedTuple):
-    action: Literal["guarded update", "update", "delete", "insert"]
+    action: _Action
     table: Table
     values: tuple[str, ...] = ()
-    matches: tuple[str, ...] = ()
+    # Each column that is matched, and whether with null.
+    matches: tuple[tuple[str, bool], ...] = ()
 
 
 class Effects:
@@ -36,24 +39,23 @@ class Effects:
         self._inserts.setdefault(table, []).append({**row, "workspace_id": self._session.caller.workspace_id})
 
     def update(self, table: Table, values: Row, **matches: Any) -> None:
-        self._change(_Effect("update", table, tuple(values), tuple(matches)), values, matches)
+        self._change("update", table, values, matches)
 
     def update_unchanged(self, table: Table, values: Row, **seen: Any) -> None:
         """Updates the one row that still has the values that were seen."""
-        self._change(_Effect("guarded update", table, tuple(values), tuple(seen)), values, seen)
+        self._change("guarded update", table, values, seen)
 
     def delete(self, table: Table, **matches: Any) -> None:
-        self._change(_Effect("delete", table, (), tuple(matches)), {}, matches)
+        self._change("delete", table, {}, matches)
 
     def valid_until(self, moment: str) -> None:
         self._deadline = min(self._deadline, moment)
 
-    def _change(self, effect: _Effect, values: Row, matches: Row) -> None:
+    def _change(self, action: _Action, table: Table, values: Row, matches: Row) -> None:
         number = len(self._changes)
-        self._changes.append(effect)
-        columns = effect.table.c
+        self._changes.append(_Effect(action, table, tuple(values), tuple((n, v is None) for n, v in matches.items())))
         for name, value in values.items():
-            is_json = value is not None and isinstance(columns[name].type, JSON)
+            is_json = value is not None and isinstance(table.c[name].type, JSON)
             self._params[f"set{number}_{name}"] = orjson.dumps(value).decode() if is_json else value
         for name, value in matches.items():
             self._params[f"if{number}_{name}"] = value
@@ -92,7 +94,10 @@ def _clause(number: int, effect: _Effect) -> CTE:
         )
         change = insert(table).from_select(names, select(*rows.table_valued(*names).c))
     else:
-        matches = [table.c[name] == param(f"if{number}_{name}", table.c[name].type) for name in effect.matches]
+        matches = [
+            table.c[name] == (None if is_null else param(f"if{number}_{name}", table.c[name].type))
+            for name, is_null in effect.matches
+        ]
         values = {name: param(f"set{number}_{name}", table.c[name].type) for name in effect.values}
         change = (update(table).values(values) if values else delete(table)).where(in_workspace(table), *matches)
     return change.returning(constant(1)).cte(f"effect_{number}")

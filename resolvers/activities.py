@@ -76,7 +76,7 @@ async def redact_activity(write: Write, given: Input) -> Result:
         raise InvalidState("The activity is already redacted. There is nothing to do.", current=current)
     fact = {"redacted_at": write.now, "redacted_by_id": write.caller.id, "redaction_reason": given["reason"]}
     erased: Row = {"body": None, "source_refs": []}
-    write.effects.update_unchanged(tables.activities, erased | fact, id=activity["id"], body=activity["body"])
+    write.effects.update_unchanged(tables.activities, erased | fact, id=activity["id"], redacted_at=None)
     found = await tasks.find_many(write.session, activity["task_ids"])
     _announce(write, EventType.ACTIVITY_REDACTED, activity, [found[i] for i in activity["task_ids"] if i in found])
     return results.of_activity(activity["id"])
@@ -84,7 +84,7 @@ async def redact_activity(write: Write, given: Input) -> Result:
 
 def require_still_unredacted(write: Write, activity: Row) -> None:
     """Changes nothing, but makes the write commit only while the activity has its body."""
-    write.effects.update_unchanged(tables.activities, {"redacted_at": None}, id=activity["id"], body=activity["body"])
+    write.effects.update_unchanged(tables.activities, {"redacted_at": None}, id=activity["id"], redacted_at=None)
 
 
 def _announce(write: Write, event: EventType, activity: Row, about: list[Row]) -> None:

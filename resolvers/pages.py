@@ -78,9 +78,11 @@ def connection(page: Row | None, arguments: Input) -> Row | None:
     if page is None or "nodes" not in page:
         return page
     nodes: list[Row] = page["nodes"][: arguments["first"]]
+    if nodes and "_position" not in nodes[0]:
+        return page | {"nodes": nodes}
     name = arguments["order_name"]
     # Cursors are spelled out only if they are selected.
-    edges = [{"node": node, "cursor": (name, node["_position"])} for node in nodes if "_position" in node]
+    edges = [{"node": node, "cursor": (name, node["_position"])} for node in nodes]
     info = {
         "has_next_page": len(page["nodes"]) > len(nodes),
         "has_previous_page": bool(arguments["after"] or arguments["offset"]),

@@ -7,7 +7,7 @@ CREATE TABLE custom_fields (
     type TEXT NOT NULL,
     options TEXT[] NOT NULL,
     CONSTRAINT custom_fields_key PRIMARY KEY (workspace_id, key),
-    CONSTRAINT custom_fields_known_type CHECK (type IN ('TEXT', 'NUMBER', 'BOOLEAN', 'DATE', 'SELECT', 'MULTI_SELECT'))
+    CONSTRAINT custom_fields_known_type CHECK (type = ANY('{TEXT,NUMBER,BOOLEAN,DATE,SELECT,MULTI_SELECT}'))
 );
 
 CREATE TABLE events (
@@ -78,7 +78,7 @@ CREATE TABLE records (
     archived_at TIMESTAMPTZ,
     description TEXT,
     CONSTRAINT records_key PRIMARY KEY (workspace_id, id),
-    CONSTRAINT records_known_type CHECK (type IN ('CONTACT', 'ORGANISATION', 'PROJECT'))
+    CONSTRAINT records_known_type CHECK (type = ANY('{CONTACT,ORGANISATION,PROJECT}'))
 );
 CREATE INDEX records_by_name ON records (workspace_id, name_key, id);
 
@@ -140,8 +140,8 @@ CREATE TABLE agents (
     revoked_at TIMESTAMPTZ,
     CONSTRAINT agents_key PRIMARY KEY (workspace_id, id),
     CONSTRAINT agents_workspace_id FOREIGN KEY(workspace_id) REFERENCES workspaces (id),
-    CONSTRAINT agents_known_kind CHECK (kind IN ('AI', 'HUMAN')),
-    CONSTRAINT agents_known_role CHECK (role IN ('REQUESTER', 'READER', 'CONTRIBUTOR', 'ADMIN'))
+    CONSTRAINT agents_known_kind CHECK (kind = ANY('{AI,HUMAN}')),
+    CONSTRAINT agents_known_role CHECK (role = ANY('{REQUESTER,READER,CONTRIBUTOR,ADMIN}'))
 );
 CREATE UNIQUE INDEX agents_by_subject ON agents (workspace_id, subject) WHERE subject IS NOT NULL AND revoked_at IS NULL;
 CREATE UNIQUE INDEX agents_by_token ON agents (workspace_id, token_hash);
@@ -163,7 +163,7 @@ CREATE TABLE activities (
     body TEXT,
     CONSTRAINT activities_key PRIMARY KEY (workspace_id, id),
     CONSTRAINT activities_workspace_id_author_id FOREIGN KEY(workspace_id, author_id) REFERENCES agents (workspace_id, id),
-    CONSTRAINT activities_known_type CHECK (type IN ('NOTE', 'TASK_OUTCOME')),
+    CONSTRAINT activities_known_type CHECK (type = ANY('{NOTE,TASK_OUTCOME}')),
     CONSTRAINT activities_erased_when_redacted CHECK ((body IS NULL) = (redacted_at IS NOT NULL))
 );
 
@@ -217,17 +217,17 @@ CREATE TABLE tasks (
     CONSTRAINT tasks_workspace_id_assigned_agent_id FOREIGN KEY(workspace_id, assigned_agent_id) REFERENCES agents (workspace_id, id),
     CONSTRAINT tasks_workspace_id_team_id FOREIGN KEY(workspace_id, team_id) REFERENCES teams (workspace_id, id),
     CONSTRAINT tasks_workspace_id_parent_id FOREIGN KEY(workspace_id, parent_id) REFERENCES tasks (workspace_id, id),
-    CONSTRAINT tasks_known_status CHECK (status IN ('OPEN', 'IN_PROGRESS', 'BLOCKED', 'AWAITING_APPROVAL', 'COMPLETED', 'FAILED', 'REJECTED', 'CANCELLED')),
-    CONSTRAINT tasks_known_priority CHECK (priority IN ('LOW', 'NORMAL', 'HIGH', 'CRITICAL', 'EMERGENCY')),
+    CONSTRAINT tasks_known_status CHECK (status = ANY('{OPEN,IN_PROGRESS,BLOCKED,AWAITING_APPROVAL,COMPLETED,FAILED,REJECTED,CANCELLED}')),
+    CONSTRAINT tasks_known_priority CHECK (priority = ANY('{LOW,NORMAL,HIGH,CRITICAL,EMERGENCY}')),
     CONSTRAINT tasks_claimed_while_in_progress CHECK (num_nonnulls(claim_id, claim_owner_id, claim_expires_at) = CASE status WHEN 'IN_PROGRESS' THEN 3 ELSE 0 END),
     CONSTRAINT tasks_completed_with_an_outcome CHECK (num_nonnulls(outcome_id, completed_at) = CASE status WHEN 'COMPLETED' THEN 2 ELSE 0 END),
-    CONSTRAINT tasks_failed_with_a_reason CHECK ((failure_reason IS NOT NULL) = (status IN ('FAILED', 'REJECTED'))),
+    CONSTRAINT tasks_failed_with_a_reason CHECK ((failure_reason IS NOT NULL) = (status = ANY('{FAILED,REJECTED}'))),
     CONSTRAINT tasks_unclaimed_while_archived CHECK (archived_at IS NULL OR claim_id IS NULL)
 );
-CREATE INDEX tasks_attempted ON tasks (workspace_id, claim_owner_id) WHERE status IN ('OPEN', 'IN_PROGRESS', 'BLOCKED', 'AWAITING_APPROVAL') AND attempt_count > 0;
+CREATE INDEX tasks_attempted ON tasks (workspace_id, claim_owner_id) WHERE status = ANY('{OPEN,IN_PROGRESS,BLOCKED,AWAITING_APPROVAL}') AND attempt_count > 0;
 CREATE INDEX tasks_by_assignee ON tasks (workspace_id, assigned_agent_id, status) WHERE assigned_agent_id IS NOT NULL;
 CREATE INDEX tasks_by_completion ON tasks (workspace_id, completed_at, id) WHERE completed_at IS NOT NULL;
-CREATE INDEX tasks_by_creation ON tasks (workspace_id, created_at, id);
+CREATE INDEX tasks_by_creation ON tasks (workspace_id, created_at, id) INCLUDE (status, urgency, archived_at);
 CREATE INDEX tasks_by_due_time ON tasks (workspace_id, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX tasks_by_intent ON tasks (workspace_id, intent) WHERE intent IS NOT NULL;
 CREATE UNIQUE INDEX tasks_by_number ON tasks (workspace_id, number);
@@ -235,10 +235,10 @@ CREATE INDEX tasks_by_parent ON tasks (workspace_id, parent_id, status) WHERE pa
 CREATE INDEX tasks_by_requester ON tasks (workspace_id, requester_id);
 CREATE INDEX tasks_by_status ON tasks (workspace_id, status, urgency, archived_at);
 CREATE INDEX tasks_by_team ON tasks (workspace_id, team_id) WHERE team_id IS NOT NULL;
-CREATE INDEX tasks_by_title ON tasks (workspace_id, title_key, id);
-CREATE INDEX tasks_by_update ON tasks (workspace_id, updated_at, id);
-CREATE INDEX tasks_outstanding_by_due_time ON tasks (workspace_id, due_at, id) WHERE status IN ('OPEN', 'IN_PROGRESS', 'BLOCKED', 'AWAITING_APPROVAL');
-CREATE INDEX tasks_outstanding_by_urgency ON tasks (workspace_id, urgency, id) WHERE status IN ('OPEN', 'IN_PROGRESS', 'BLOCKED', 'AWAITING_APPROVAL');
+CREATE INDEX tasks_by_title ON tasks (workspace_id, title_key, id) INCLUDE (status, urgency, archived_at);
+CREATE INDEX tasks_by_update ON tasks (workspace_id, updated_at, id) INCLUDE (status, urgency, archived_at);
+CREATE INDEX tasks_outstanding_by_due_time ON tasks (workspace_id, due_at, id) WHERE status = ANY('{OPEN,IN_PROGRESS,BLOCKED,AWAITING_APPROVAL}');
+CREATE INDEX tasks_outstanding_by_urgency ON tasks (workspace_id, urgency, id) WHERE status = ANY('{OPEN,IN_PROGRESS,BLOCKED,AWAITING_APPROVAL}');
 CREATE INDEX tasks_queue ON tasks (workspace_id, lane, urgency DESC, due_at, created_at, id) WHERE archived_at IS NULL AND (status = 'OPEN' AND holds = '{}' OR status = 'IN_PROGRESS');
 
 CREATE TABLE team_members (
@@ -276,7 +276,7 @@ CREATE TABLE approvals (
     CONSTRAINT approvals_workspace_id_task_id FOREIGN KEY(workspace_id, task_id) REFERENCES tasks (workspace_id, id) ON DELETE CASCADE,
     CONSTRAINT approvals_workspace_id_requested_by_id FOREIGN KEY(workspace_id, requested_by_id) REFERENCES agents (workspace_id, id),
     CONSTRAINT approvals_workspace_id_decided_by_id FOREIGN KEY(workspace_id, decided_by_id) REFERENCES agents (workspace_id, id),
-    CONSTRAINT approvals_known_state CHECK (state IN ('PENDING', 'APPROVED', 'REJECTED', 'WITHDRAWN'))
+    CONSTRAINT approvals_known_state CHECK (state = ANY('{PENDING,APPROVED,REJECTED,WITHDRAWN}'))
 );
 CREATE UNIQUE INDEX approvals_by_task ON approvals (workspace_id, task_id, task_revision);
 CREATE UNIQUE INDEX approvals_one_pending ON approvals (workspace_id, task_id) WHERE state = 'PENDING';
@@ -298,7 +298,7 @@ CREATE TABLE attempts (
     CONSTRAINT attempts_key PRIMARY KEY (workspace_id, id),
     CONSTRAINT attempts_workspace_id_task_id FOREIGN KEY(workspace_id, task_id) REFERENCES tasks (workspace_id, id) ON DELETE CASCADE,
     CONSTRAINT attempts_workspace_id_owner_id FOREIGN KEY(workspace_id, owner_id) REFERENCES agents (workspace_id, id),
-    CONSTRAINT attempts_known_ended_as CHECK (ended_as IN ('EXPIRED', 'RELEASED', 'COMPLETED', 'FAILED', 'PAUSED', 'REVOKED')),
+    CONSTRAINT attempts_known_ended_as CHECK (ended_as = ANY('{EXPIRED,RELEASED,COMPLETED,FAILED,PAUSED,REVOKED}')),
     CONSTRAINT attempts_ended_with_a_time CHECK ((ended_as IS NULL) = (ended_at IS NULL)),
     CONSTRAINT attempts_completed_with_outcome CHECK ((outcome_id IS NOT NULL) = (ended_as IS NOT DISTINCT FROM 'COMPLETED'))
 );

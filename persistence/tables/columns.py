@@ -61,8 +61,9 @@ def index(name: str, *columns: Any, where: str | None = None, **options: Any) ->
 
 
 def listed(words: Iterable[str]) -> str:
-    return "(" + ", ".join(f"'{word}'" for word in words) + ")"
+    # One constant, not a list of them: PostgreSQL prepares checks and predicates anew for every statement.
+    return "ANY('{" + ",".join(words) + "}')"
 
 
 def one_of(column: str, words: Iterable[str]) -> CheckConstraint:
-    return CheckConstraint(f"{column} IN {listed(words)}", f"known_{column}")
+    return CheckConstraint(f"{column} = {listed(words)}", f"known_{column}")

@@ -4,7 +4,9 @@ from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from ...domain.vocabulary import OUTSTANDING, ApprovalState, AttemptState, Priority, TaskStatus
 from .columns import Id, Key, Time, Word, index, listed, one_of, optional, owned_by, refers, required, tenant_table
 
-_OUTSTANDING = f"status IN {listed(OUTSTANDING)}"
+_OUTSTANDING = f"status = {listed(OUTSTANDING)}"
+# A walk that filters on only these need not visit the table.
+_MOST_FILTERED = ["status", "urgency", "archived_at"]
 
 tasks = tenant_table(
     "tasks",
@@ -70,13 +72,13 @@ tasks = tenant_table(
         "num_nonnulls(outcome_id, completed_at) = CASE status WHEN 'COMPLETED' THEN 2 ELSE 0 END",
         "completed_with_an_outcome",
     ),
-    CheckConstraint("(failure_reason IS NOT NULL) = (status IN ('FAILED', 'REJECTED'))", "failed_with_a_reason"),
+    CheckConstraint("(failure_reason IS NOT NULL) = (status = ANY('{FAILED,REJECTED}'))", "failed_with_a_reason"),
     CheckConstraint("archived_at IS NULL OR claim_id IS NULL", "unclaimed_while_archived"),
     index("tasks_by_number", "number", unique=True),
     # The orders of `tasks`.
-    index("tasks_by_title", "title_key", "id"),
-    index("tasks_by_creation", "created_at", "id"),
-    index("tasks_by_update", "updated_at", "id"),
+    index("tasks_by_title", "title_key", "id", postgresql_include=_MOST_FILTERED),
+    index("tasks_by_creation", "created_at", "id", postgresql_include=_MOST_FILTERED),
+    index("tasks_by_update", "updated_at", "id", postgresql_include=_MOST_FILTERED),
     index("tasks_by_completion", "completed_at", "id", where="completed_at IS NOT NULL"),
     index("tasks_outstanding_by_due_time", "due_at", "id", where=_OUTSTANDING),
     index("tasks_outstanding_by_urgency", "urgency", "id", where=_OUTSTANDING),

@@ -5,7 +5,8 @@ pass. Anything unusual, such as introspection or a null where none may be, is le
 """
 
 from collections.abc import Mapping
-from itertools import islice
+from itertools import chain, islice
+from operator import itemgetter
 from typing import Any, NamedTuple, cast
 
 from graphql import GraphQLInterfaceType, GraphQLObjectType, GraphQLUnionType
@@ -22,13 +23,11 @@ class Unusual(Exception):
 
 
 def complete(shape: Shape, rows: list[Row], arguments: Arguments) -> list[Row]:
-    columns: list[list[Any]] = []
+    objects = [shape.template.copy() for _ in rows]
     for field in shape.fields:
         if field.want is None:
-            columns.append([shape.type_name] * len(rows))
             continue
-        key = field.key
-        values = [row[key] for row in rows]
+        values = list(map(itemgetter(field.key), rows))
         if finish := field.read.finish:
             given = arguments.get(field.want.key, {})
             values = [finish(value, given) for value in values]
@@ -36,15 +35,14 @@ def complete(shape: Shape, rows: list[Row], arguments: Arguments) -> list[Row]:
             raise Unusual
         if field.shapes:
             values = _lists(field, values, arguments) if field.is_list else _objects(field, values, arguments)
-        columns.append(values)
-    if not columns:
-        return [{} for _ in rows]
-    aliases = shape.aliases
-    return [dict(zip(aliases, values, strict=False)) for values in zip(*columns, strict=False)]
+        alias = field.alias
+        for index, value in enumerate(values):
+            objects[index][alias] = value
+    return objects
 
 
 def _lists(field: Field, lists: list[list[Row | None]], arguments: Arguments) -> list[Any]:
-    members = [member for members in lists for member in members]
+    members = list(chain.from_iterable(lists))
     if None in members:
         raise Unusual
     completed = iter(_objects(field, members, arguments))

@@ -56,7 +56,8 @@ class Field:
 
 class Shape(NamedTuple):
     type_name: str
-    aliases: tuple[str, ...]
+    # Every alias in order. Each holds the type's name, which is the answer to `__typename`, until it is filled in.
+    template: dict[str, Any]
     fields: tuple[Field, ...]
 
 
@@ -79,6 +80,9 @@ class Plan:
         # Each distinct use of a field that has arguments or a `before`, by the key of its `Want`.
         self.calls: dict[str, _Call] = {}
         self.fields_by_node: dict[tuple[str, int], Field] = {}
+        # The page sizes last found to be within the limit on objects, if those alone decide the cost.
+        self._sizes_within_limit: list[int | None] | None = None
+        self._lists_inputs = False
         self._keys: dict[tuple[str, ...], str] = {}
         self._context = (graphql_schema, fragments, variables)
         self._operation = operation
@@ -99,7 +103,7 @@ class Plan:
         is_root = type_ in (graphql_schema.query_type, graphql_schema.mutation_type)
         if (len(keys) < len(fields) and not is_root) or {"nodes", "edges"} <= keys:
             self.repeats = True
-        return Shape(type_.name, tuple(groups), fields)
+        return Shape(type_.name, dict.fromkeys(groups, type_.name), fields)
 
     def _field(self, parent: GraphQLObjectType, alias: str, group: list[Any]) -> Field:
         node: FieldNode = group[0].node
@@ -109,6 +113,7 @@ class Plan:
         named = get_named_type(definition.type)
         is_list = is_list_type(get_nullable_type(definition.type))
         self.introspects |= name in ("__schema", "__type")
+        self._lists_inputs |= is_list and parent.name.endswith("Payload")
         self.repeats |= len(alias) > _ORDINARY_ALIAS
 
         shapes: dict[str, Shape] = {}
@@ -144,11 +149,16 @@ class Plan:
                 arguments[key] = read.check(caller, given) if read.check else given
             except RequestError as error:
                 raise GraphQLError(str(error), node, original_error=error) from None
+        sizes = [given.get("first") for given in arguments.values()]
+        if sizes == self._sizes_within_limit:
+            return arguments
         if _cost(self.root, arguments, {}) > limits.OBJECTS:
             raise LimitExceeded(
                 f"By its page sizes the request could return more than the limit of {limits.OBJECTS:,} objects. "
                 "Ask for smaller pages, or for fewer nested lists, counts and handoffs."
             )
+        if not self._lists_inputs:
+            self._sizes_within_limit = sizes
         return arguments
 
 
