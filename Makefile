@@ -6,7 +6,7 @@ WEB_SOURCES := $(wildcard web/*.*) $(shell find web/src -type f)
 # On a machine with no Node, installing puts conda-forge's in web/.node. The tests and pyright use it too.
 export PATH := $(CURDIR)/web/.node/bin:$(PATH)
 
-.PHONY: run test lint
+.PHONY: run test lint bench
 
 # Options go in ARGS: make run ARGS="--port 9000"
 run: $(INSTALLED)
@@ -14,6 +14,9 @@ run: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2 $(ARGS)
+
+bench: $(INSTALLED)
+	@$(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
