@@ -31,6 +31,10 @@ class Caller:
         return self.role == Role.ADMIN or (self.role in WORKING_ROLES and self.kind == AgentKind.HUMAN)
 
 
+# Enters no workspace that exists.
+NO_ONE = Caller("00000000-0000-0000-0000-000000000000")
+
+
 def new_token(workspace_id: str) -> str:
     # Naming the workspace lets even the lookup of a credential run under row-level security.
     return f"cb_{UUID(workspace_id).hex}_{secrets.token_urlsafe(32)}"

@@ -38,6 +38,7 @@ REQUEST_BYTES = 8 * 1024 * 1024
 DOCUMENT = 100_000
 NESTING = 20
 MUTATIONS = 50
+OPERATIONS_ON_A_SOCKET = 100
 OBJECTS = 250_000
 RESPONSE_BYTES = 64 * 1024 * 1024
 # With fragments written out. These keep planning and validation quick whatever the document.

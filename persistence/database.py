@@ -111,6 +111,9 @@ class Session:
         assert self._clock, "no statement has run yet"
         return moments.spell(self._clock)
 
+    def reconfirm_credential(self) -> None:
+        self.credential_confirmed = self.caller.revision is None
+
     async def run(self, statement: Statement, **params: Any) -> Any:
         return orjson.loads(await self.run_raw(statement, params))
 

@@ -5,17 +5,24 @@ positions are given afterwards, to committed events only, by whoever holds the w
 next revision is decided after its last one committed, so the order of arrival keeps revisions in order.
 """
 
-from sqlalchemy import Text, cast, delete, func, insert, select, update
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+import asyncpg
+from sqlalchemy import BigInteger, Text, cast, delete, func, insert, select, update
 
 from ..domain.vocabulary import Row
 from . import lookups
-from .database import Session
-from .statements import WORKSPACE, Statement, array_of, constant, exists, in_workspace, is_any, query
+from .database import Database, Disconnected, Session
+from .statements import WORKSPACE, Statement, array_of, constant, exists, in_workspace, is_any, json_rows, param, query
 from .tables import events, feeds, pending_events
 
 # Servers listen here for the id of a workspace whose feed has grown.
 CHANNEL = "claimboard_events"
+OUTLINES = 1_000
 _BATCH = 5_000
+_PING_SECONDS = 10
 
 
 def _publish() -> Statement:
@@ -38,7 +45,14 @@ def _publish() -> Statement:
     return Statement(func.greatest(count, seen), feed, taken, placed, advanced.returning(notified).cte())
 
 
+def _outlines() -> Statement:
+    names = ("position", "type", "occurred_at", "actor_id", "task_id", "subject_id")
+    later = query(events, *(events.c[name] for name in names)).where(events.c.position > param("after", BigInteger()))
+    return Statement(json_rows(later.order_by(events.c.position).limit(constant(OUTLINES))))
+
+
 _PUBLISH = _publish()
+_OUTLINES = _outlines()
 
 
 async def publish(session: Session) -> None:
@@ -51,3 +65,24 @@ async def extent(session: Session) -> Row:
     """The feed's `head`, and the position that it is `pruned_through`."""
     (feed,) = await lookups.rows(session, feeds)
     return feed
+
+
+async def outlines(session: Session, after: int) -> list[Row]:
+    """The next events, in no more detail than it takes to know whom they concern."""
+    return await session.run(_OUTLINES, after=after)
+
+
+async def listen(database: Database, on_growth: Callable[[str], None]) -> None:
+    """Passes on the id of each workspace whose feed grows, until the connection is lost."""
+    connection, lost = await database.new_connection(), asyncio.Event()
+    try:
+        connection.add_termination_listener(lambda _: lost.set())
+        await connection.add_listener(CHANNEL, lambda *notice: on_growth(notice[-1]))
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(lost.wait(), _PING_SECONDS)
+            await connection.execute("SELECT", timeout=_PING_SECONDS)
+    except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
+        raise Disconnected from error
+    finally:
+        connection.terminate()

@@ -13,6 +13,7 @@ from .statements import Ids, Rows, Sql, array_of, constant, json_row, json_rows,
 
 # How many rows a filtered list walks past, for each that it needs, before it turns to the filter's own index.
 _PATIENCE = 50
+_PATIENCE_IF_COMMON = 200
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Listing:
     # A filter that may match most rows or hardly any, and conditions that it implies and an index can serve.
     sieve: Sequence[Sql] | None = None
     narrowing: Sequence[Sql] = ()
+    # Whether the filter is known to be common, for one whose matches may bunch far along the order.
+    common: Sql | None = None
     # A second table that the conditions join to.
     via: FromClause | None = None
 
@@ -100,6 +103,8 @@ class _Page:
         # runs: a common value fills the page within a short walk of the order, and a rare one has few rows to sort.
         walk = self._band(band, row.c.id, and_(*self.sieve).label("matches")).order_by(*self._order(band))
         reach = cast(needed, BigInteger) * constant(_PATIENCE) if self.offset else constant(self.size * _PATIENCE)
+        if listing.common is not None:
+            reach = reach * case((listing.common, constant(_PATIENCE_IF_COMMON)), else_=constant(1))
         near = walk.limit(reach).subquery()
         found = select(near.c.id).where(near.c.matches).limit(needed).subquery()
         by_walking = select(func.array_agg(found.c.id)).having(func.count() == needed).scalar_subquery()

@@ -146,7 +146,23 @@ def all_tasks(_parent: Any, task: FromClause, reading: Reading) -> Listing:
         # Only outstanding tasks are indexed in these orders, so the planner has to see the filter.
         return Listing(matching(task, given, reading), task.c.id, bands, descending)
     sieve = conditions(task, given, reading)
-    return Listing(unarchived(task, given), task.c.id, bands, descending, sieve=sieve, narrowing=narrowing(task, given))
+    return Listing(
+        unarchived(task, given),
+        task.c.id,
+        bands,
+        descending,
+        sieve=sieve,
+        narrowing=narrowing(task, given),
+        common=_is_common(given["query"]) if "query" in given else None,
+    )
+
+
+def _is_common(search: Filter) -> Sql:
+    """Whether one in fifty of the newest titles match. In order of title, a word's matches come in bunches."""
+    task = tasks.alias()
+    newest = query(task, _matches_query(task, search).label("matches")).order_by(task.c.created_at.desc())
+    sample = newest.limit(constant(250)).subquery()
+    return select(sample.c.matches).where(sample.c.matches).offset(constant(4)).exists()
 
 
 def subtasks(parent: FromClause, task: FromClause, reading: Reading) -> Listing:

@@ -132,9 +132,17 @@ def _as_given(*names: str) -> CheckArguments:
 EVENT_ORDER = Order("events", tie=pages.whole_number(2**62))
 
 
-def check_events(_caller: Caller, given: Input) -> Input:
+def event_position(cursor: str) -> Row:
+    return pages.position_of(EVENT_ORDER, cursor)
+
+
+def event_cursor(position: int, _arguments: Input | None = None) -> str:
+    return pages.cursor(EVENT_ORDER.name, [0, None, position])
+
+
+def _events(_caller: Caller, given: Input) -> Input:
     wanted: Input = argument(given, "filter", checks.fields({"types": set, "task_id": checks.task_ref})) or {}
-    after = None if given.get("after") is None else pages.position_of(EVENT_ORDER, given["after"])
+    after = None if given.get("after") is None else event_position(given["after"])
     return {
         "types": None if wanted.get("types") is None else tuple(sorted(wanted["types"])),
         "task_id": wanted.get("task_id"),
@@ -156,10 +164,6 @@ def require_kept(position: int, extent: Row) -> None:
         raise CursorExpired("Events after this cursor are no longer kept. Read afresh, from `workspace.eventCursor`.")
     if position > extent["head"]:
         raise BadUserInput("after: this cursor is not from this workspace's feed.")
-
-
-def _event_cursor(position: int, _arguments: Input) -> str:
-    return pages.cursor(EVENT_ORDER.name, [0, None, position])
 
 
 _NUMBER = pages.whole_number(limits.LARGEST_INT)
@@ -187,6 +191,7 @@ TEAMS = page(Order("teams"))
 USAGE = Read(_as_given("include_subtasks"), weight=10)
 USAGE_ENTRIES = page(Order("usage", pages.time_key), also=_as_given("since", "until"))
 USAGE_TOTALS = Read(_as_given("group_by", "since", "until"), weight=5 * _SEARCH, length=limits.TEAMS)
-EVENTS = page(EVENT_ORDER, most=limits.LONG_PAGE, also=check_events, before=_feed_is_current, weight=_SEARCH)
-EVENT_CURSOR = Read(source="position", finish=_event_cursor)
-FEED_HEAD = Read(before=_feed_is_current, finish=_event_cursor)
+EVENTS = page(EVENT_ORDER, most=limits.LONG_PAGE, also=_events, before=_feed_is_current, weight=_SEARCH)
+LIVE_EVENTS = Read(_events)
+EVENT_CURSOR = Read(source="position", finish=event_cursor)
+FEED_HEAD = Read(before=_feed_is_current, finish=event_cursor)

@@ -34,6 +34,7 @@ async def create_workspace(database: Database, name: str) -> Row:
     write.effects.insert(tables.workspaces, {"id": workspace_id, "name": name, "created_at": write.now} | _DEFAULTS)
     write.effects.insert(tables.task_numbers, {"last_number": 0})
     write.effects.insert(tables.feeds, {"head": 0, "pruned_through": 0})
+    write.effects.insert(tables.chores, {"swept_through": 0, "due_at": write.now})
     admin = agents.add(write, {"name": "Admin", "kind": AgentKind.HUMAN, "role": Role.ADMIN}).payload
     await write.commit()
     return {"workspaceId": workspace_id, "agentId": admin["agent"]["id"], "token": admin["token"]}

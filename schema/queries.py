@@ -57,3 +57,13 @@ class Query:
         direction=(Direction, Direction.ASC),
         **PAGE,
     )
+
+
+@strawberry.type(description="Served over a WebSocket (graphql-transport-ws) or as Server-Sent Events.")
+class Subscription:
+    events: Event = field(
+        "Every event after the cursor, or from now if there is none: each once, in the feed's order.",
+        reads.LIVE_EVENTS,
+        filter=EventFilter | None,
+        after=str | None,
+    )

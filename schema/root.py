@@ -11,10 +11,10 @@ from ..resolvers import writes
 from ..resolvers.reads import Read
 from .fields import PLAIN
 from .mutations import Mutation
-from .queries import Query
+from .queries import Query, Subscription
 from .scalars import SCALARS
 
-schema = strawberry.Schema(Query, Mutation, config=StrawberryConfig(scalar_map=SCALARS))
+schema = strawberry.Schema(Query, Mutation, Subscription, config=StrawberryConfig(scalar_map=SCALARS))
 graphql_schema: GraphQLSchema = schema._schema  # pyright: ignore[reportPrivateUsage]
 
 

@@ -1,11 +1,16 @@
 """The GraphQL API, apart from any transport."""
 
-from collections.abc import Callable
+import asyncio
+import json
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, asynccontextmanager
 from typing import Any, cast
 
+import orjson
+from aiohttp import web
 from graphql import GraphQLError, OperationType
 
-from ..domain.errors import BadUserInput, RequestError
+from ..domain.errors import BadUserInput, RateLimited, RequestError, Unavailable
 from ..domain.vocabulary import Row
 from ..persistence import lookups
 from ..persistence.database import Database, Session, StaleCredential
@@ -13,11 +18,28 @@ from .credentials import Credentials
 from .execution.documents import Documents, InvalidDocument
 from .execution.errors import describe
 from .execution.operations import FieldFailed, Operation, Request
+from .jobs import first_of
+from .live.access import Access
+from .live.feeds import Feed, Feeds
+from .live.lobbies import Lobbies
+from .live.subscriptions import Message, Subscription
 from .settings import Settings
 
 
 class MalformedRequest(BadUserInput):
     """Not a GraphQL request at all, as opposed to one that is refused."""
+
+
+class MutationByGet(BadUserInput):
+    pass
+
+
+def parse_json(text: str | bytes) -> Any:
+    # Not orjson: it would refuse half a surrogate pair without saying where, and round integers past 64 bits.
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise MalformedRequest(f"This is not valid JSON: {error}.") from None
 
 
 def parse_request(given: Any) -> Request:
@@ -49,23 +71,62 @@ class Api:
         self.database = database
         self.credentials = Credentials(database, settings)
         self.documents = Documents()
+        self.feeds = Feeds(database)
+        self.lobbies = Lobbies(self.feeds)
+        self._stopping = asyncio.Event()
 
-    async def execute(self, authorization: str, request: Request, admit: Callable[[OperationType], None]) -> Row:
-        """Runs a query or mutation. `admit` raises for a type of operation that the transport does not carry."""
+    def stop_waiting(self) -> None:
+        """Ends whatever would otherwise outlast the server's drain."""
+        self._stopping.set()
+        self.lobbies.close()
+
+    async def execute(self, authorization: str, request: Request, *, by_get: bool = False) -> Row:
+        """Runs a query or a mutation."""
         while True:
             session = Session(self.database, (await self.credentials.check(authorization)).caller)
             try:
-                return await self._execute(session, request, admit)
+                return await self._execute(session, request, by_get)
             except StaleCredential:
                 self.credentials.forget(authorization)
 
-    async def _execute(self, session: Session, request: Request, admit: Callable[[OperationType], None]) -> Row:
+    async def _execute(self, session: Session, request: Request, by_get: bool) -> Row:
         try:
             operation = Operation(self.documents.get(request.query), request)
-            admit(operation.type)
-            return await operation.run(session)
-        except (InvalidDocument, GraphQLError, RequestError):
+            if operation.type == OperationType.SUBSCRIPTION:
+                raise BadUserInput("Subscribe over a WebSocket, or with the header `Accept: text/event-stream`.")
+            if operation.type == OperationType.MUTATION and by_get:
+                raise MutationByGet("Send mutations by POST.")
+            return await operation.run(session, self.lobbies.claim)
+        except (InvalidDocument, GraphQLError, RequestError) as error:
             # A refusal may rest on a role that the caller no longer has, or go to one who no longer has any.
-            if not session.credential_confirmed:
+            if not (session.credential_confirmed or isinstance(error, RateLimited | Unavailable)):
                 await lookups.touch(session)
             raise
+
+    async def stream(
+        self, authorization: str, request: Request, *, by_get: bool = False, resume_from: str | None = None
+    ) -> AsyncGenerator[list[Message]]:
+        """Runs an operation of any type, and gives its responses a page at a time."""
+        document = self.documents.get(request.query)
+        if document.operation(request.operation_name).operation != OperationType.SUBSCRIPTION:
+            yield [Message(None, orjson.dumps(await self.execute(authorization, request, by_get=by_get)))]
+            return
+        async with self._access(authorization) as (feed, access):
+            subscription = Subscription(Operation(document, request), feed, access)
+            async with aclosing(subscription.pages(resume_from)) as pages:
+                async for page in pages:
+                    yield page
+
+    async def stay_connected(self, authorization: str) -> None:
+        """Returns when the server is stopping, and raises `Unauthenticated` when the credential ends."""
+        async with self._access(authorization) as (_, access):
+            await first_of(self._stopping.wait(), access.watch())
+
+    @asynccontextmanager
+    async def _access(self, authorization: str) -> AsyncGenerator[tuple[Feed, Access]]:
+        credential = await self.credentials.check(authorization)
+        async with self.feeds.following(credential.caller.workspace_id) as feed:
+            yield feed, Access(self.credentials, authorization, feed, credential)
+
+
+API = web.AppKey("api", Api)

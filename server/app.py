@@ -7,29 +7,34 @@ import aiohttp_cors
 from aiohttp import web
 
 from ..domain import limits
-from ..domain.callers import Caller
+from ..domain.callers import NO_ONE
 from ..domain.errors import Unavailable
 from ..persistence import lookups
 from ..persistence.database import Database, Session
-from . import http, logs
-from .api import Api
+from . import http, jobs, logs
+from .api import API, Api
+from .chores import Chores
 from .pages import add_pages
 from .settings import Settings
-
-_NO_WORKSPACE = Caller("00000000-0000-0000-0000-000000000000")
 
 
 def create_app(settings: Settings, serving_url: str) -> web.Application:
     """`serving_url` is what `persistence.setup.prepare` returned."""
 
-    async def api(app: web.Application) -> AsyncIterator[None]:
+    async def lifetime(app: web.Application) -> AsyncIterator[None]:
         async with Database.connect(serving_url, settings.pool_size) as database:
-            app[http.API] = Api(database, settings)
-            yield
+            api = app[API] = Api(database, settings)
+            chores = [Chores(database, settings).round] if settings.background_jobs else []
+            async with jobs.running(api.feeds.publish, api.feeds.listen, *chores):
+                yield
+
+    async def stop_waiting(app: web.Application) -> None:
+        app[API].stop_waiting()
 
     logs.configure()
     app = web.Application(client_max_size=limits.REQUEST_BYTES)
-    app.cleanup_ctx.append(api)
+    app.cleanup_ctx.append(lifetime)
+    app.on_shutdown.append(stop_waiting)
     routes = [app.router.add_route(method, "/graphql", http.handle) for method in ("GET", "POST")]
     app.router.add_get("/healthz", _health)
     add_pages(app)
@@ -43,7 +48,7 @@ def create_app(settings: Settings, serving_url: str) -> web.Application:
 
 async def _health(request: web.Request) -> web.Response:
     try:
-        await lookups.touch(Session(request.app[http.API].database, _NO_WORKSPACE))
+        await lookups.touch(Session(request.app[API].database, NO_ONE))
     except Unavailable as error:
         return http.refusal(error)
     return web.json_response({"status": "ok"})

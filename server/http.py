@@ -1,21 +1,17 @@
 """GraphQL over HTTP, as its specification has it."""
 
-import json
 from functools import lru_cache
-from typing import Any
 
 import orjson
 from aiohttp import hdrs, web
-from graphql import OperationType
 
 from ..domain import limits
 from ..domain.errors import BadUserInput, LimitExceeded
 from ..domain.vocabulary import Row
-from .api import Api, MalformedRequest, failure, parse_request
+from .api import API, MalformedRequest, MutationByGet, failure, parse_json, parse_request
 from .execution.errors import INTERNAL
 from .execution.operations import Request
-
-API = web.AppKey("api", Api)
+from .live import sse, websocket
 
 _JSON, _GRAPHQL_JSON = "application/json", "application/graphql-response+json"
 _STATUS_OF_CODE = {"UNAUTHENTICATED": 401, "RATE_LIMITED": 429, INTERNAL: 500, "UNAVAILABLE": 503}
@@ -27,10 +23,6 @@ _HEADERS_OF_STATUS = {
 }
 
 
-class _MutationByGet(BadUserInput):
-    pass
-
-
 class _NotJson(BadUserInput):
     pass
 
@@ -40,20 +32,25 @@ class _BodyTooLarge(LimitExceeded):
         super().__init__(f"The request is past the limit of {limits.REQUEST_BYTES // 2**20} MiB. Send it in parts.")
 
 
-_STATUS_OF_ERROR: dict[type, int] = {MalformedRequest: 400, _MutationByGet: 405, _BodyTooLarge: 413, _NotJson: 415}
+_STATUS_OF_ERROR: dict[type, int] = {MalformedRequest: 400, MutationByGet: 405, _BodyTooLarge: 413, _NotJson: 415}
 
 
 async def handle(request: web.Request) -> web.StreamResponse:
-    media_type = _media_type(request.headers.get(hdrs.ACCEPT, ""))
-    authorization = request.headers.get(hdrs.AUTHORIZATION, "")
-    api = request.app[API]
+    headers, api = request.headers, request.app[API]
+    if headers.get(hdrs.UPGRADE, "").lower() == "websocket":
+        return await websocket.handle(request)
+    media_type = _media_type(headers.get(hdrs.ACCEPT, ""))
+    authorization = headers.get(hdrs.AUTHORIZATION, "")
     try:
         # Before the body is read, so that a stranger cannot make the server hold one.
         await api.credentials.check(authorization)
-        admit = _admit_post if request.method == hdrs.METH_POST else _admit_get
-        return _response(await api.execute(authorization, await read_request(request), admit), 200, media_type)
+        given, by_get = await read_request(request), request.method != hdrs.METH_POST
+        if media_type == sse.MEDIA_TYPE:
+            pages = api.stream(authorization, given, by_get=by_get, resume_from=headers.get(hdrs.LAST_EVENT_ID))
+            return await sse.respond(request, api, authorization, pages)
+        return _response(await api.execute(authorization, given, by_get=by_get), 200, media_type)
     except Exception as error:
-        return refusal(error, media_type)
+        return refusal(error, _GRAPHQL_JSON if media_type == sse.MEDIA_TYPE else media_type)
 
 
 def refusal(error: Exception, media_type: str = _GRAPHQL_JSON) -> web.Response:
@@ -70,19 +67,11 @@ def _response(body: Row, status: int, media_type: str) -> web.Response:
 @lru_cache(maxsize=64)
 def _media_type(accept: str) -> str:
     offered = [entry.replace(" ", "").split(";") for entry in accept.lower().split(",")]
-    declined = {"q=0", "q=0.0"}
-    return _GRAPHQL_JSON if any(name == _GRAPHQL_JSON and not declined & {*rest} for name, *rest in offered) else _JSON
-
-
-def _admit_post(operation: OperationType) -> None:
-    if operation == OperationType.SUBSCRIPTION:
-        raise BadUserInput("Subscribe over a WebSocket, or with the header `Accept: text/event-stream`.")
-
-
-def _admit_get(operation: OperationType) -> None:
-    if operation == OperationType.MUTATION:
-        raise _MutationByGet("Send mutations by POST.")
-    _admit_post(operation)
+    accepted = [name for name, *parameters in offered if not {"q=0", "q=0.0"} & {*parameters}]
+    # A client that can take a stream but names JSON first gets JSON.
+    if accepted[:1] == [sse.MEDIA_TYPE]:
+        return sse.MEDIA_TYPE
+    return _GRAPHQL_JSON if _GRAPHQL_JSON in accepted else _JSON
 
 
 async def read_request(request: web.Request) -> Request:
@@ -101,11 +90,3 @@ async def read_request(request: web.Request) -> Request:
         raise _BodyTooLarge from None
     except web.RequestPayloadError:
         raise MalformedRequest("The request's body could not be read.") from None
-
-
-def parse_json(text: str | bytes) -> Any:
-    # Not orjson: it would refuse half a surrogate pair without saying where, and round integers past 64 bits.
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise MalformedRequest(f"This is not valid JSON: {error}.") from None

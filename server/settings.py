@@ -28,6 +28,8 @@ class Settings(BaseSettings):
     pool_size: int = Field(10, ge=1)
     cors_origins: Names = []
 
+    # Alerts, assignment, webhooks and pruning. At least one server must run them.
+    background_jobs: bool = True
     key_retention_days: float = Field(30, gt=0)
     event_retention_days: float = Field(90, gt=0)
 

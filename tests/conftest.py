@@ -13,8 +13,8 @@ import servers
 from claimboard.persistence import setup
 from claimboard.persistence.local.cluster import local_postgres
 from claimboard.resolvers.workspaces import create_workspace
+from claimboard.server.api import API
 from claimboard.server.app import create_app
-from claimboard.server.http import API
 from claimboard.server.settings import Settings
 from clients import Client
 
@@ -49,10 +49,13 @@ async def empty_database_url(sql, database_url):
 
 @pytest.fixture
 def start_server(aiohttp_client, serving_url):
-    """Starts a server within the test's process, and gives an HTTP client of it."""
+    """Starts a server within the test's process, and gives an HTTP client of it.
+
+    Tests share a database, so background jobs are off unless asked for: they would reach every test's workspace.
+    """
 
     async def start(**settings):
-        return await aiohttp_client(create_app(Settings(**settings), serving_url))
+        return await aiohttp_client(create_app(Settings(**{"background_jobs": False} | settings), serving_url))
 
     return start
 
@@ -126,7 +129,7 @@ async def expired(claimed, expire):
 
 @pytest.fixture(scope="session")
 def server_process(database_url):
-    with servers.serving(database_url=database_url) as server:
+    with servers.serving(database_url=database_url, background_jobs=False) as server:
         yield server
 
 

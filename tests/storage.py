@@ -5,8 +5,9 @@ from contextlib import asynccontextmanager
 
 from claimboard.persistence.tables import metadata
 
-# A number is taken before the write is decided, and gaps are allowed.
-_COMPARED = [name for name in metadata.tables if name != "task_numbers"]
+# A number is taken before the write is decided, and gaps are allowed. Events move into the feed by themselves.
+_COMPARED = [name for name in metadata.tables if name not in ("task_numbers", "pending_events", "events", "feeds")]
+_EVENTS = [f"SELECT 'event ' || id FROM {name} WHERE workspace_id = $1" for name in ("pending_events", "events")]
 
 
 def tenant_column(table):
@@ -16,7 +17,7 @@ def tenant_column(table):
 async def stored_rows(sql, client):
     """Every row of the client's workspace, as one text."""
     each = [f"SELECT '{name} ' || t::text FROM {name} t WHERE {tenant_column(name)} = $1" for name in _COMPARED]
-    rows = await sql.fetch(" UNION ALL ".join(each) + " ORDER BY 1", client.workspace_id)
+    rows = await sql.fetch(" UNION ALL ".join(each + _EVENTS) + " ORDER BY 1", client.workspace_id)
     return "\n".join(row[0] for row in rows)
 
 

@@ -14,11 +14,12 @@ RELATED = """
 
 @pytest.fixture
 def statements(monkeypatch):
-    """The SQL of every statement that the server runs."""
+    """The SQL of every statement that the server runs for an agent."""
     run_raw, seen = Session.run_raw, []
 
     async def recording(session, statement, params):
-        seen.append(statement.sql)
+        if session.caller.id:
+            seen.append(statement.sql)
         return await run_raw(session, statement, params)
 
     monkeypatch.setattr(Session, "run_raw", recording)

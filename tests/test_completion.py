@@ -7,10 +7,10 @@ import pytest
 from claimboard.persistence.database import Session
 from claimboard.persistence.reads import Reader
 from claimboard.schema.root import graphql_schema
+from claimboard.server.api import API
 from claimboard.server.execution.completion import complete
 from claimboard.server.execution.documents import Document
 from claimboard.server.execution.operations import Operation, Request
-from claimboard.server.http import API
 from clients import holding
 from graphql import get_named_type, is_abstract_type, is_leaf_type
 
@@ -97,7 +97,7 @@ async def test_both_give_the_same_data_and_errors(admin, ids):
         text = RandomQuery(random, ids).text
         operation = Operation(Document(text), Request(text, {"on": random.random() < 0.5}, None))
         arguments = operation.plan.arguments(caller, operation.variables)
-        root = await operation.fetch(Reader(Session(api.database, caller), arguments))
+        root = await operation.fetch(Reader(Session(api.database, caller), arguments), api.lobbies.claim)
 
         (data,) = complete(operation.plan.root, [root], arguments)
         assert json.dumps({"data": data}) == json.dumps(operation.respond_through_library(root, arguments)), text

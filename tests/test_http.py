@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from claimboard.server.http import API
+from claimboard.server.api import API
 from clients import at, mutation_document
 
 VIEWER = "{ viewer { id } }"

@@ -61,6 +61,18 @@ BEGIN
 END $$;
 REVOKE EXECUTE ON FUNCTION search_tasks FROM PUBLIC;
 
+-- The one look across workspaces. It tells only which need their chores done, the longest-waiting first.
+CREATE FUNCTION workspaces_with_chores() RETURNS uuid[]
+LANGUAGE sql STABLE SECURITY DEFINER
+SET search_path FROM CURRENT
+RETURN ARRAY(
+    SELECT workspace_id FROM chores JOIN feeds USING (workspace_id)
+    WHERE due_at <= statement_timestamp() OR swept_through < head
+        OR EXISTS (SELECT FROM pending_events WHERE workspace_id = chores.workspace_id)
+    ORDER BY due_at
+);
+REVOKE EXECUTE ON FUNCTION workspaces_with_chores FROM PUBLIC;
+
 -- The subquery hides the setting from the planner, which runs before the workspace is entered.
 CREATE PROCEDURE isolate_by_workspace(tenant_table regclass, tenant_column name DEFAULT 'workspace_id')
 LANGUAGE plpgsql AS $$
@@ -77,13 +89,23 @@ DECLARE
     tenant_table regclass;
 BEGIN
     FOREACH tenant_table IN ARRAY '{
-        activities, activity_records, activity_tasks, agents, approvals, attempts, custom_fields, dependencies, events,
-        feeds, idempotency_keys, pending_events, records, task_links, task_numbers, task_search, task_versions, tasks,
-        team_members, teams, usage_entries
+        activities, activity_records, activity_tasks, agents, approvals, attempts, chores, custom_fields, dependencies,
+        events, feeds, idempotency_keys, pending_events, records, task_links, task_numbers, task_search, task_versions,
+        tasks, team_members, teams, timers, usage_entries
     }'::regclass[] LOOP
         CALL isolate_by_workspace(tenant_table);
     END LOOP;
 END $$;
+
+-- Plans are made without knowing the values that they will look up. Told that a column has few distinct values, as when
+-- a whole plan shares one blocker, the planner would see no point in its index, for any value.
+ALTER TABLE tasks
+    ALTER requester_id SET (n_distinct = -0.01), ALTER assigned_agent_id SET (n_distinct = -0.01),
+    ALTER team_id SET (n_distinct = -0.01), ALTER intent SET (n_distinct = -0.01),
+    ALTER parent_id SET (n_distinct = -0.1);
+ALTER TABLE dependencies ALTER task_id SET (n_distinct = -0.5), ALTER blocker_id SET (n_distinct = -0.5);
+ALTER TABLE usage_entries ALTER task_id SET (n_distinct = -0.1);
+ALTER TABLE events ALTER task_id SET (n_distinct = -0.1);
 
 -- The password of the login that servers serve through. Only the owner can read it.
 CREATE TABLE server_login (password TEXT NOT NULL);

@@ -1,6 +1,13 @@
 CREATE EXTENSION IF NOT EXISTS pg_trgm;
 CREATE EXTENSION IF NOT EXISTS btree_gin;
 
+CREATE TABLE chores (
+    workspace_id UUID NOT NULL,
+    swept_through BIGINT NOT NULL,
+    due_at TIMESTAMPTZ NOT NULL,
+    CONSTRAINT chores_key PRIMARY KEY (workspace_id)
+);
+
 CREATE TABLE custom_fields (
     workspace_id UUID NOT NULL,
     key TEXT COLLATE "C" NOT NULL,
@@ -138,6 +145,7 @@ CREATE TABLE agents (
     retired BOOLEAN NOT NULL,
     created_at TIMESTAMPTZ NOT NULL,
     revoked_at TIMESTAMPTZ,
+    last_wrote_at TIMESTAMPTZ,
     CONSTRAINT agents_key PRIMARY KEY (workspace_id, id),
     CONSTRAINT agents_workspace_id FOREIGN KEY(workspace_id) REFERENCES workspaces (id),
     CONSTRAINT agents_known_kind CHECK (kind = ANY('{AI,HUMAN}')),
@@ -336,6 +344,19 @@ CREATE TABLE task_search (
     CONSTRAINT task_search_workspace_id_task_id FOREIGN KEY(workspace_id, task_id) REFERENCES tasks (workspace_id, id) ON DELETE CASCADE
 );
 CREATE INDEX task_search_by_content ON task_search USING gin (workspace_id, title_key gin_trgm_ops, terms) WITH (gin_pending_list_limit = 256);
+
+CREATE TABLE timers (
+    workspace_id UUID NOT NULL,
+    task_id UUID NOT NULL,
+    kind TEXT NOT NULL,
+    occasion TEXT NOT NULL,
+    fires_at TIMESTAMPTZ,
+    fired_at TIMESTAMPTZ,
+    CONSTRAINT timers_key PRIMARY KEY (workspace_id, task_id, kind),
+    CONSTRAINT timers_workspace_id_task_id FOREIGN KEY(workspace_id, task_id) REFERENCES tasks (workspace_id, id) ON DELETE CASCADE
+);
+CREATE INDEX timers_to_fire ON timers (workspace_id, fires_at) WHERE fires_at IS NOT NULL;
+CREATE INDEX timers_to_repeat ON timers (workspace_id, fired_at) WHERE fired_at IS NOT NULL;
 
 CREATE TABLE usage_entries (
     workspace_id UUID NOT NULL,

@@ -1,6 +1,7 @@
 """Every table. Each key starts with `workspace_id`, and so does each foreign key, whose check ignores policies."""
 
 from .activities import activities, activity_records, activity_tasks, records, usage_entries
+from .chores import chores, timers
 from .columns import metadata
 from .events import events, feeds, pending_events
 from .retries import idempotency_keys, task_versions
@@ -14,6 +15,7 @@ __all__ = [
     "agents",
     "approvals",
     "attempts",
+    "chores",
     "custom_fields",
     "dependencies",
     "events",
@@ -29,6 +31,7 @@ __all__ = [
     "tasks",
     "team_members",
     "teams",
+    "timers",
     "usage_entries",
     "workspaces",
 ]

@@ -30,6 +30,8 @@ agents = tenant_table(
     required("retired", Boolean),
     required("created_at", Time),
     optional("revoked_at", Time),
+    # Kept by the chores, from the feed.
+    optional("last_wrote_at", Time),
     ForeignKeyConstraint(["workspace_id"], ["workspaces.id"]),
     one_of("kind", AgentKind),
     one_of("role", Role),

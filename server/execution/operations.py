@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import orjson
@@ -19,6 +20,8 @@ from .completion import LibraryContext, Unusual, complete
 from .documents import Document, InvalidDocument
 from .errors import describe
 from .plans import Field
+
+WaitForWork = Callable[[Session, Input, Callable[[], Awaitable[Row]]], Awaitable[Row]]
 
 _MOST_VARIABLE_ERRORS = 20
 
@@ -49,21 +52,24 @@ class Operation:
         self.variables = variables
         self.plan = document.plan(self.node, variables)
 
-    async def run(self, session: Session) -> Row:
+    async def run(self, session: Session, wait_for_work: WaitForWork) -> Row:
         arguments = self.plan.arguments(session.caller, self.variables)
-        return self.respond(await self.fetch(Reader(session, arguments)), arguments)
+        return self.respond(await self.fetch(Reader(session, arguments), wait_for_work), arguments)
 
-    async def fetch(self, reader: Reader) -> Row:
-        """The root's row: everything that the response needs."""
-        session = reader.session
+    async def prepare(self, reader: Reader) -> None:
         for key, call in self.plan.calls.items():
             if call.read.before:
-                await _twice_if_disconnected(call.read.before, session, reader.arguments[key])
+                await _twice_if_disconnected(call.read.before, reader.session, reader.arguments[key])
+
+    async def fetch(self, reader: Reader, wait_for_work: WaitForWork) -> Row:
+        """The root's row: everything that the response needs."""
+        session = reader.session
+        await self.prepare(reader)
         root: Row = {}
         for field in self.plan.root.fields:
             if field.want:
                 try:
-                    await _twice_if_disconnected(_fetch_field, reader, field, root)
+                    await _twice_if_disconnected(_fetch_field, reader, field, root, wait_for_work)
                 except Unavailable as error:
                     raise FieldFailed(field, error) from error
         if not session.credential_confirmed:
@@ -71,16 +77,19 @@ class Operation:
         return root
 
     def respond(self, root: Row, arguments: dict[str, Input]) -> Row:
+        return self.respond_to_each([root], arguments)[0]
+
+    def respond_to_each(self, roots: list[Row], arguments: dict[str, Input]) -> list[Row]:
         try:
             if self.plan.introspects:
                 raise Unusual
-            response = {"data": complete(self.plan.root, [root], arguments)[0]}
+            responses = [{"data": data} for data in complete(self.plan.root, roots, arguments)]
         except Exception:
             # graphql-core meets the same failure, and knows where it belongs in the response.
-            response = self.respond_through_library(root, arguments)
+            responses = [self.respond_through_library(root, arguments) for root in roots]
         if self.plan.repeats:
-            _measure(response, limits.RESPONSE_BYTES)
-        return response
+            _measure(responses, limits.RESPONSE_BYTES)
+        return responses
 
     def respond_through_library(self, root: Row, arguments: dict[str, Input]) -> Row:
         result = execute_sync(
@@ -94,13 +103,17 @@ class Operation:
         return {"data": result.data} | ({"errors": [describe(e) for e in result.errors]} if result.errors else {})
 
 
-async def _fetch_field(reader: Reader, field: Field, root: Row) -> None:
+async def _fetch_field(reader: Reader, field: Field, root: Row, wait_for_work: WaitForWork) -> None:
     assert field.want is not None
     if field.mutation is None:
         root[field.key] = await reader.root_field(field.want)
         return
     if field.key not in root:
-        root[field.key] = await field.mutation.perform(reader.session, reader.arguments[field.want.key]["input"])
+        given = reader.arguments[field.want.key]["input"]
+        attempt = partial(field.mutation.perform, reader.session, given)
+        root[field.key] = await (
+            wait_for_work(reader.session, given, attempt) if given.get("wait_seconds") else attempt()
+        )
     await loaders.fill(reader, root, field.key, field.want.below)
 
 

@@ -25,7 +25,7 @@ from graphql.execution.values import VariableValues
 
 from ...domain import limits
 from ...domain.callers import Caller
-from ...domain.errors import BadUserInput, LimitExceeded, RequestError
+from ...domain.errors import LimitExceeded, RequestError
 from ...domain.vocabulary import Input
 from ...persistence.reading import Selection, Want, merged
 from ...resolvers.reads import Read
@@ -71,9 +71,7 @@ class Plan:
     def __init__(
         self, fragments: dict[str, FragmentDetails], operation: OperationDefinitionNode, variables: VariableValues
     ) -> None:
-        root_type = graphql_schema.get_root_type(operation.operation)
-        if root_type is None:
-            raise BadUserInput(f"There are no {operation.operation.value}s.")
+        root_type = cast(GraphQLObjectType, graphql_schema.get_root_type(operation.operation))
         self.introspects = False
         # Whether the response can be much longer than what was read for it.
         self.repeats = False
@@ -160,6 +158,10 @@ class Plan:
         if not self._lists_inputs:
             self._sizes_within_limit = sizes
         return arguments
+
+    def times_within_limit(self, arguments: dict[str, Input]) -> int:
+        """How many responses to the operation the limit on objects has room for."""
+        return limits.OBJECTS // max(1, _cost(self.root, arguments, {}))
 
 
 def _selection(shape: Shape) -> Selection:

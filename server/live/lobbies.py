@@ -1,0 +1,110 @@
+"""Where `taskClaimNext` waits. One statement looks for work on behalf of everyone who has the same filter."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass, field
+
+from ...domain.forms import TASK_FILTER
+from ...domain.refusals import NothingToClaim
+from ...domain.vocabulary import EventType, Input, Row
+from ...persistence import queue
+from ...persistence.database import Session
+from ...resolvers import task_filters
+from ..jobs import repeat
+from .feeds import Feed, Feeds
+
+# Time alone frees a task when a lease lapses or `notBefore` passes, and no event says so.
+_LOOK_SECONDS = 0.5
+_SHORTEST_GAP_SECONDS = 0.005
+_FREES_NOTHING = {
+    EventType.TASK_CLAIMED,
+    EventType.CLAIM_RENEWED,
+    EventType.ACTIVITY_APPENDED,
+    EventType.USAGE_RECORDED,
+}
+
+
+@dataclass(eq=False)
+class _Waiter:
+    agent_id: str
+    called: asyncio.Event = field(default_factory=asyncio.Event)
+    # Set while it is not trying to claim.
+    rests: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class _Lobby:
+    def __init__(self, feed: Feed, wanted: Input) -> None:
+        self._feed, self._wanted = feed, wanted
+        # In order of arrival.
+        self.waiters: dict[_Waiter, None] = {}
+        self.task = asyncio.create_task(repeat(self._look))
+
+    async def _look(self) -> None:
+        feed, loop = self._feed, asyncio.get_running_loop()
+        seen, again_at = feed.head, loop.time() + _LOOK_SECONDS
+        waiters = list(self.waiters)
+        places = await queue.who_has_work(feed.session, self._wanted, [waiter.agent_id for waiter in waiters])
+        called = [waiters[place] for place in places if waiters[place] in self.waiters]
+        for waiter in called:
+            waiter.rests.clear()
+            waiter.called.set()
+        for waiter in called:
+            await waiter.rests.wait()
+        await asyncio.sleep(_SHORTEST_GAP_SECONDS)
+        while not called and loop.time() < again_at:
+            recent = feed.since(seen)
+            if recent is None or any(event["type"] not in _FREES_NOTHING for event in recent):
+                return
+            await feed.advanced.wait(again_at - loop.time())
+
+
+class Lobbies:
+    def __init__(self, feeds: Feeds) -> None:
+        self._feeds = feeds
+        self._lobbies: dict[Hashable, _Lobby] = {}
+        self._closed = False
+
+    def close(self) -> None:
+        """Sends everyone away empty-handed, so that the server can stop."""
+        self._closed = True
+        for lobby in self._lobbies.values():
+            for waiter in lobby.waiters:
+                waiter.called.set()
+
+    async def claim(self, session: Session, given: Input, attempt: Callable[[], Awaitable[Row]]) -> Row:
+        """Attempts until there is something other than `NothingToClaim`, or `wait_seconds` have passed."""
+        deadline = asyncio.get_running_loop().time() + given["wait_seconds"]
+        result = await attempt()
+        if not _is_nothing(result) or self._closed:
+            return result
+        wanted = task_filters.for_reading(TASK_FILTER(given.get("filter") or {}))
+        key, waiter = (session.caller.workspace_id, repr(wanted)), _Waiter(session.caller.id or "")
+        async with self._feeds.following(session.caller.workspace_id) as feed:
+            lobby = self._lobbies[key] = self._lobbies.get(key) or _Lobby(feed, wanted)
+            lobby.waiters[waiter] = None
+            try:
+                while _is_nothing(result) and not self._closed and await _is_called(waiter, deadline):
+                    # Its credential may have been revoked while it waited.
+                    session.reconfirm_credential()
+                    result = await attempt()
+                    waiter.rests.set()
+            finally:
+                waiter.rests.set()
+                del lobby.waiters[waiter]
+                if not lobby.waiters:
+                    self._lobbies.pop(key).task.cancel()
+        return result
+
+
+def _is_nothing(result: Row) -> bool:
+    return result["__typename"] == NothingToClaim.__name__
+
+
+async def _is_called(waiter: _Waiter, deadline: float) -> bool:
+    try:
+        async with asyncio.timeout_at(deadline):
+            await waiter.called.wait()
+    except TimeoutError:
+        return False
+    waiter.called.clear()
+    return True
