@@ -1,6 +1,7 @@
 """Runs the benchmarks on a local PostgreSQL of their own. The last line is the ratios to the peer, as JSON."""
 
 import argparse
+import gc
 import json
 import shutil
 import sys
@@ -10,9 +11,9 @@ from pathlib import Path
 
 from claimboard.persistence.local.cluster import local_postgres
 
-from . import coordination, scale, versus
+from . import coordination, live, scale, versus
 
-PARTS = {"scale": scale.run, "coordination": coordination.run, "versus": versus.run}
+PARTS = {"scale": scale.run, "coordination": coordination.run, "live": live.run, "versus": versus.run}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
@@ -22,6 +23,10 @@ parser.add_argument("--seconds", type=int, default=4, help="the length of a roun
 options = parser.parse_args()
 if not shutil.which("wrk"):
     sys.exit("The benchmarks need wrk. On Debian: apt-get install wrk")
+
+# Otherwise the pauses of this process's own collector are timed as the server's.
+gc.freeze()
+gc.set_threshold(100_000)
 
 with nullcontext(options.keep) if options.keep else tempfile.TemporaryDirectory() as name:
     directory = Path(name)

@@ -5,9 +5,6 @@ import time
 from statistics import median
 
 import aiohttp
-from claimboard.persistence import setup
-from claimboard.persistence.database import Database
-from claimboard.resolvers.workspaces import create_workspace
 
 from . import stand
 from .calls import Caller, RefusedError, holding
@@ -55,8 +52,7 @@ async def plan_seconds(admin):
 
 
 async def measure(server, database_url, rounds):
-    async with Database.connect(await setup.prepare(database_url), pool_size=1) as database:
-        tokens = [(await create_workspace(database, "Benchmark"))["token"] for _ in range(2)]
+    tokens = await stand.admin_tokens(database_url, 2)
     async with aiohttp.ClientSession() as http:
         admin, planner = (Caller(http, server.url, token) for token in tokens)
         agents = [await admin.add_agent() for _ in range(64)]

@@ -54,6 +54,12 @@ async def database(cluster_url, name, sizes, in_front=0):
         return url, json.loads(await cluster.fetchval(described, f"{name}_seed"))
 
 
+async def admin_tokens(url, count):
+    """Of new, empty workspaces."""
+    async with Database.connect(await setup.prepare(url), pool_size=1) as pool:
+        return [(await create_workspace(pool, "Benchmark"))["token"] for _ in range(count)]
+
+
 async def _seed(url, sizes, in_front):
     async with Database.connect(await setup.prepare(url), pool_size=1) as pool:
         workspaces = [await create_workspace(pool, "Benchmark") | {"size": size} for size in sizes]

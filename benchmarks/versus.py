@@ -87,9 +87,36 @@ def answer(server, token, _expected, query, variables):
         return comparable(json.load(response))
 
 
+@contextmanager
+def subscriber(server, token):
+    """Follows the feed of the workspace that is written to. The peer has no feed to serve."""
+    headers = ["-H", f"Authorization: Bearer {token}", "-H", "Accept: text/event-stream"]
+    query = json.dumps({"query": "subscription { events { cursor type taskId status } }"})
+    with subprocess.Popen(["curl", "-sN", server.url, *headers, "--json", query], stdout=subprocess.DEVNULL) as curl:
+        try:
+            yield
+            assert curl.poll() is None, "the subscription ended"
+        finally:
+            curl.terminate()
+
+
 def spread(rounds, key):
     values = [each[key] for each in rounds]
     return f"{median(values):,.0f} ({min(values):,.0f} to {max(values):,.0f})"
+
+
+def race(name, sides, options):
+    """`sides` are two servers, each with its file of requests. They take turns at going first."""
+    for side in sides:
+        load(*side, 2 * options.seconds)
+    our, their = rounds = [], []
+    for number in range(options.rounds):
+        for side in (1, 0) if number % 2 else (0, 1):
+            rounds[side].append(load(*sides[side], options.seconds))
+    ratio = round(median(a["rate"] / b["rate"] for a, b in zip(our, their, strict=True)), 2)
+    cells = [name, spread(our, "rate"), spread(their, "rate"), ratio, spread(our, "p99"), spread(their, "p99")]
+    say(f"| {' | '.join(map(str, cells))} |")
+    return ratio
 
 
 def run(cluster_url, directory, options):
@@ -102,18 +129,12 @@ def run(cluster_url, directory, options):
                 for our, their in islice(zip(work(workspaces, False), work(workspaces, True), strict=True), 100):
                     assert answer(ours, *our) == answer(theirs, *their), f"the servers answer {name} differently"
             sides = [
-                (server, write_requests(directory / f"{name}-{is_peer}.txt", work(workspaces, is_peer)), [])
+                (server, write_requests(directory / f"{name}-{is_peer}.txt", work(workspaces, is_peer)))
                 for server, is_peer in ((ours, False), (theirs, True))
             ]
-            for server, requests, _ in sides:
-                load(server, requests, 2 * options.seconds)
-            for number in range(options.rounds):
-                for server, requests, rounds in sides[:: -1 if number % 2 else 1]:
-                    rounds.append(load(server, requests, options.seconds))
-            (*_, our), (*_, their) = sides
-            ratios[name] = round(median(a["rate"] / b["rate"] for a, b in zip(our, their, strict=True)), 2)
-            cells = [spread(our, "rate"), spread(their, "rate"), ratios[name], spread(our, "p99"), spread(their, "p99")]
-            say(f"| `{name}` | {' | '.join(map(str, cells))} |")
+            ratios[name] = race(f"`{name}`", sides, options)
+        with subscriber(ours, workspaces[0]["token"]):
+            race("`lifecycle`, with a subscriber", sides, options)
         memory = [stand.resident_megabytes(server.pid) for server in (ours, theirs)]
         say(f"\nResident memory after the load: {memory[0]:.0f} MB, against {memory[1]:.0f} MB.\n")
     return ratios

@@ -99,9 +99,9 @@ async def work(name: str, token: str, plan: str, fatal_id: str, stuck: "Queue[st
     """One agent. On the first attempt at the fatal task, it gets stuck after one step."""
     async with connect(token) as board:
         while True:
-            offer = await write(board, "taskClaimNext", HELD, filter={"labels": [plan]}, leaseSeconds=LEASE_SECONDS)
+            wanted = {"filter": {"labels": [plan]}, "leaseSeconds": LEASE_SECONDS, "waitSeconds": 5}
+            offer = await write(board, "taskClaimNext", HELD, **wanted)
             if not (task := offer.get("task")):
-                await asyncio.sleep(0.25)
                 continue
             first = steps_done(task["handoff"]) + 1
             for step in range(first, STEPS + 1):

@@ -8,6 +8,7 @@ from pathlib import Path
 from uuid import uuid4
 
 import servers
+from streams import over_sse
 
 ROOT = Path(__file__).parent.parent
 
@@ -38,3 +39,12 @@ def test_the_backlog_example_completes_every_task(served, tmp_path):
     command = [sys.executable, ROOT / "examples/work_through_backlog.py", backlog]
     env = servers.environment(url=served.url, token=served.token)
     assert "30 of 30 tasks" in subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
+
+
+async def test_the_examples_of_events(admin, task):
+    history, follow = blocks("docs/events.md", "graphql")
+    page = await admin.read(history, task=task["id"])
+    assert [event["type"] for event in page["nodes"]] == ["TASK_CREATED"]
+    await admin.claim(task)
+    async with over_sse(admin, follow, after=page["pageInfo"]["endCursor"]) as stream:
+        assert (await stream.events(1))[0]["task"] == {"revision": 2, "status": "IN_PROGRESS"}

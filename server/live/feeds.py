@@ -14,7 +14,7 @@ from ...persistence.database import Database, Session
 from ..jobs import Signal, repeat
 
 # Commits that come within this of each other are published together.
-_PUBLISH_GAP_SECONDS = 0.01
+_PUBLISH_GAP_SECONDS = 0.02
 # Notifications only make things prompt. Without them, each followed feed is still read this often.
 _POLL_SECONDS = 1
 _RECENT = 2_000
