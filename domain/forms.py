@@ -22,6 +22,7 @@ from .checks import (
 )
 from .refusals import Problem
 from .vocabulary import Input
+from .webhooks import endpoint_url, event_types
 
 _identifier = text(limits.IDENTIFIER)
 _amount = between(0, limits.AMOUNT)
@@ -55,6 +56,9 @@ _CHECKS: dict[str, Check] = {
     "blocked_by_refs": each(_identifier, limits.BLOCKERS),
     "task_ids": each(task_ref, limits.ACTIVITY_SUBJECTS),
     "member_ids": each(uuid, limits.TEAM_MEMBERS),
+    "url": endpoint_url,
+    "types": event_types,
+    "enabled": as_sent,
 }
 
 

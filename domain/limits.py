@@ -4,6 +4,7 @@ TITLE = 500
 BODY = 100_000
 REASON = 2_000
 IDENTIFIER = 255
+URL = 2_000
 
 LINKS = 20
 LABELS = 50
@@ -16,12 +17,15 @@ OPTIONS = 500
 TEAMS = 500
 TEAM_MEMBERS = 10_000
 PLAN_TASKS = 1_000
+WEBHOOKS = 20
 
 JSON_BYTES = 64 * 1024
 JSON_DEPTH = 64
 
 SHORTEST_LEASE, DEFAULT_LEASE, LONGEST_LEASE = 60, 900, 3_600
 LONGEST_WAIT = 60
+# How long a webhook's endpoint has to answer, and how long a delivery is kept.
+DELIVERY_SECONDS, DELIVERY_DAYS = 10, 30
 
 # One entry's dollars, tokens or milliseconds: small enough that sums stay within 64 bits.
 AMOUNT = 10**12

@@ -162,6 +162,17 @@ class EventType(Word):
     CUSTOM_FIELD_REGISTERED = auto()
     CUSTOM_FIELD_REMOVED = auto()
     WORKSPACE_UPDATED = auto()
+    WEBHOOK_CREATED = auto()
+    WEBHOOK_UPDATED = auto()
+    WEBHOOK_SECRET_REPLACED = auto()
+    WEBHOOK_DELETED = auto()
+    WEBHOOK_REDELIVERY_REQUESTED = auto()
+
+
+class DeliveryState(Word):
+    PENDING = auto()
+    SUCCEEDED = auto()
+    FAILED = auto()
 
 
 class ErrorCode(Word):

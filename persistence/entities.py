@@ -55,6 +55,13 @@ def _agents(_workspace: Any, agent: FromClause, reading: Reading) -> Listing:
     return Listing([] if reading.arguments["include_revoked"] else [agent.c.revoked_at.is_(None)], agent.c.id)
 
 
+def _deliveries(webhook: FromClause, delivery: FromClause, reading: Reading) -> Listing:
+    where = [delivery.c.webhook_id == webhook.c.id]
+    if state := reading.arguments["state"]:
+        where.append(delivery.c.state == constant(state))
+    return Listing(where, delivery.c.id, ties_descending=True)
+
+
 def _custom_fields(_workspace: Any, reading: Reading) -> Sql:
     field = reading.row()
     return json_rows(reading.rows(field).order_by(field.c.key))
@@ -101,6 +108,7 @@ def _node(_root: Any, reading: Reading) -> Sql:
         return select(func.to_json(found.table_valued())).scalar_subquery()
 
     types = [selection for selection in reading.want.below if ref.kind is str or selection.entity == "Task"]
+    types = [selection for selection in types if selection.entity not in reading.arguments["hidden"]]
     return func.coalesce(*(lookup(reading.of(selection)) for selection in types))
 
 
@@ -215,6 +223,7 @@ ENTITIES: dict[str, Entity] = {
             "agents": page_of("Agent", _agents),
             "teams": page_of("Team", lambda _, team, __: Listing([], team.c.id)),
             "custom_fields": _custom_fields,
+            "webhooks": page_of("Webhook", lambda _, webhook, __: Listing([], webhook.c.id)),
             "event_cursor": _feed_head,
             "usage_entries": page_of("UsageEntry", usage.entries_of_workspace),
             "usage_totals": usage.totals,
@@ -224,6 +233,8 @@ ENTITIES: dict[str, Entity] = {
     "Agent": Entity(tables.agents, everything, {"teams": page_of("Team", _memberships("agent_id", "team_id"))}),
     "Team": Entity(tables.teams, everything, {"members": page_of("Agent", _memberships("team_id", "agent_id"))}),
     "CustomField": Entity(tables.custom_fields, everything),
+    "Webhook": Entity(tables.webhooks, nothing, {"deliveries": page_of("WebhookDelivery", _deliveries)}),
+    "WebhookDelivery": Entity(tables.webhook_deliveries, nothing, {"webhook": to_one("webhook_id")}),
     "Claim": Entity(
         None,
         _requested_by_caller,

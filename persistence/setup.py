@@ -98,7 +98,7 @@ def _grants(role: str) -> str:
     return (
         f"GRANT SELECT, INSERT, UPDATE, DELETE ON {', '.join(sorted(metadata.tables))} TO {role};\n"
         f"GRANT SELECT ON alembic_version TO {role};\n"
-        f"GRANT EXECUTE ON FUNCTION search_tasks, workspaces_with_chores TO {role};"
+        f"GRANT EXECUTE ON FUNCTION search_tasks, webhooks_due, workspaces_with_chores TO {role};"
     )
 
 

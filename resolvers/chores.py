@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from ..domain import moments
+from ..domain import limits, moments
 from ..domain.vocabulary import Row
-from ..persistence import chores, events, tables
+from ..persistence import chores, deliveries, events, tables
 from ..persistence.database import Session
 from . import assignment, timers
+from .deliveries import queue as queue_deliveries
 from .writes import Write
 
 _DAY = 24 * 60 * 60
@@ -34,6 +35,7 @@ async def sweep(session: Session, retention: Retention) -> bool:
 
         await timers.run(write, list({event["task_id"] for event in news} - {None}), interval)
         await assignment.note_writers(write, news)
+        await queue_deliveries(write, news)
         behind = workspace["auto_assign"] and await assignment.assign(write, interval)
         behind |= await _prune(write, retention, swept_through) or len(news) == events.OUTLINES
 
@@ -49,6 +51,7 @@ async def _prune(write: Write, retention: Retention, swept_through: int) -> bool
         return moments.later(write.now, -days * _DAY)
 
     counts = [await chores.prune_events(write.session, days_ago(retention.event_days), swept_through)]
+    counts.append(await deliveries.prune(write.session, days_ago(limits.DELIVERY_DAYS)))
     counts.append(await chores.prune(write.session, tables.idempotency_keys, days_ago(retention.key_days)))
     # A key replays from the versions made after it, so none goes while an older key is left.
     if counts[-1] < chores.BATCH:

@@ -11,7 +11,7 @@ from ..domain.callers import Caller
 from ..domain.errors import BadUserInput, CursorExpired, ForbiddenRead
 from ..domain.forms import TASK_FILTER
 from ..domain.refusals import InvalidInput
-from ..domain.vocabulary import Direction, Input, Row, TaskSort, TaskStatus, camel_case
+from ..domain.vocabulary import Direction, Input, Role, Row, TaskSort, TaskStatus, camel_case
 from ..persistence import events
 from ..persistence.database import Session
 from ..persistence.reading import Selection
@@ -64,6 +64,10 @@ def page(order: Order, *, most: int = limits.PAGE, also: CheckArguments | None =
 def _task(_caller: Caller, given: Input) -> Input:
     name = "id" if "id" in given else "task_id"
     return {"id": argument(given, name, checks.task_ref), "include_archived": given.get("include_archived")}
+
+
+def _node(caller: Caller, given: Input) -> Input:
+    return _task(caller, given) | {"hidden": () if caller.role == Role.ADMIN else ("Webhook", "WebhookDelivery")}
 
 
 def _record(caller: Caller, given: Input) -> Input:
@@ -125,6 +129,12 @@ def _agents(caller: Caller, given: Input) -> Input:
     return {"include_revoked": given.get("include_revoked")}
 
 
+def _webhooks(caller: Caller, _given: Input) -> Input:
+    if caller.role != Role.ADMIN:
+        raise ForbiddenRead("Only admins see webhooks. Ask an admin.")
+    return {}
+
+
 def _as_given(*names: str) -> CheckArguments:
     return lambda _, given: {name: given.get(name) for name in names}
 
@@ -171,7 +181,8 @@ _ATTEMPTS = Order("attempts", tie=_NUMBER)
 # Each may cover every task in the workspace.
 _SEARCH = 1_000
 
-NODE = TASK = Read(_task)
+NODE = Read(_node)
+TASK = Read(_task)
 RECORD = BRIEF = Read(_record)
 TASKS = Read(_tasks, _filter_fields_exist, pages.connection, weight=_SEARCH)
 TASK_COUNTS = Read(_filter, _filter_fields_exist, _every_status, weight=5 * _SEARCH, length=len(TaskStatus))
@@ -188,6 +199,8 @@ DEPENDENCIES = page(Order("dependencies"))
 OUTSTANDING_TASKS = page(Order("brief", pages.whole_number(2**62)))
 AGENTS = page(Order("agents"), also=_agents)
 TEAMS = page(Order("teams"))
+WEBHOOKS = page(Order("webhooks"), also=_webhooks)
+DELIVERIES = page(Order("deliveries"), also=_as_given("state"))
 USAGE = Read(_as_given("include_subtasks"), weight=10)
 USAGE_ENTRIES = page(Order("usage", pages.time_key), also=_as_given("since", "until"))
 USAGE_TOTALS = Read(_as_given("group_by", "since", "until"), weight=5 * _SEARCH, length=limits.TEAMS)

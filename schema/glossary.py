@@ -24,6 +24,7 @@ GLOSSARY = {
     "until": "Only before this time.",
     "group_by": "What to total by. Null gives a single total.",
     "type": "The type.",
+    "state": "Only those in this state.",
     "task_id": "The task's id or number.",
     "record_id": "The record's id.",
     # Tasks
@@ -59,4 +60,8 @@ GLOSSARY = {
     "subject": "The `sub` claim of the JWTs that this agent signs in with.",
     "member_ids": "The agents in the team.",
     "key": "The name under which tasks hold the field's value.",
+    # Webhooks
+    "url": "Where to post events: an http or https URL of up to 2,000 characters, at a public address.",
+    "types": "The types of event to send. Null means all, including any added later.",
+    "enabled": "Whether to call the endpoint. While false, its deliveries wait.",
 }

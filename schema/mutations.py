@@ -9,6 +9,7 @@ from ..resolvers import (
     records,
     task_changes,
     task_creation,
+    webhooks,
     workspaces,
 )
 from . import claim_inputs, results, task_inputs, workspace_inputs
@@ -157,4 +158,30 @@ class Mutation:
         "Changes the workspace's name or settings. For admins.",
         workspaces.update_workspace,
         workspace_inputs.WorkspaceUpdateInput,
+    )
+
+    webhook_create: results.WebhookResult = mutation(
+        "Starts posting events to a URL, and returns the secret that signs them. For admins.",
+        webhooks.create_webhook,
+        workspace_inputs.WebhookCreateInput,
+    )
+    webhook_update: results.WebhookResult = mutation(
+        "Changes a webhook's URL or types, or pauses it. For admins.",
+        webhooks.update_webhook,
+        workspace_inputs.WebhookUpdateInput,
+    )
+    webhook_secret_replace: results.WebhookResult = mutation(
+        "Gives a webhook a new secret, which signs every call from now on. For admins.",
+        webhooks.replace_webhook_secret,
+        workspace_inputs.WebhookSecretReplaceInput,
+    )
+    webhook_delete: results.WebhookDeleteResult = mutation(
+        "Deletes a webhook. Its pending deliveries are not sent. For admins.",
+        webhooks.delete_webhook,
+        workspace_inputs.WebhookDeleteInput,
+    )
+    webhook_redeliver: results.WebhookRedeliverResult = mutation(
+        "Sends a delivery's event again, as a new delivery with retries of its own. For admins.",
+        webhooks.redeliver,
+        workspace_inputs.WebhookRedeliverInput,
     )

@@ -11,6 +11,7 @@ from .fields import field
 from .members import Agent, Team
 from .relay import Node
 from .tasks import Activity, Record, Task
+from .webhooks import Webhook, WebhookDelivery
 from .workspaces import CustomField, Workspace
 
 
@@ -70,6 +71,22 @@ class CustomFieldPayload(Payload):
 @strawberry.type(description="The workspace, after a change.")
 class WorkspacePayload(Payload):
     workspace: Workspace = field("The workspace.")
+
+
+@strawberry.type(description="A webhook that was created or changed.")
+class WebhookPayload(Payload):
+    webhook: Webhook | None = field("The webhook as it is now; null if it has since been deleted.")
+    secret: str | None = field("A new signing secret, shown this once. Null on a replay: if it was lost, replace it.")
+
+
+@strawberry.type(description="A webhook that was deleted.")
+class WebhookDeletedPayload(Payload):
+    deleted_id: strawberry.ID = field("The id that it had.")
+
+
+@strawberry.type(description="A delivery that was queued.")
+class WebhookDeliveryPayload(Payload):
+    delivery: WebhookDelivery | None = field("The new delivery as it is now; null if it has since been pruned.")
 
 
 @strawberry.interface(description="A refusal. Nothing was changed, and the key was not used up.")
@@ -167,3 +184,6 @@ TeamResult = Annotated[TeamPayload | _Absent, strawberry.union("TeamResult")]
 CustomFieldResult = Annotated[CustomFieldPayload | _Refused, strawberry.union("CustomFieldResult")]
 CustomFieldRemoveResult = Annotated[CustomFieldPayload | _Absent, strawberry.union("CustomFieldRemoveResult")]
 WorkspaceResult = Annotated[WorkspacePayload | _Refused, strawberry.union("WorkspaceResult")]
+WebhookResult = Annotated[WebhookPayload | _Absent, strawberry.union("WebhookResult")]
+WebhookDeleteResult = Annotated[WebhookDeletedPayload | _Absent, strawberry.union("WebhookDeleteResult")]
+WebhookRedeliverResult = Annotated[WebhookDeliveryPayload | _Absent, strawberry.union("WebhookRedeliverResult")]

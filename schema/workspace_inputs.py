@@ -1,4 +1,4 @@
-"""Inputs for activities, records, members, settings and events."""
+"""Inputs for activities, records, members, settings, webhooks and events."""
 
 from strawberry import ID
 
@@ -130,6 +130,38 @@ class WorkspaceChanges:
 @input_type("An edit of the workspace.")
 class WorkspaceUpdateInput(_Keyed):
     changes: WorkspaceChanges
+
+
+@input_type("A new webhook.")
+class WebhookCreateInput(_Keyed):
+    url: str
+    types: list[EventType] | None
+    enabled: bool = True
+
+
+@input_type("Changes to a webhook. Only the types can be null.")
+class WebhookChanges:
+    url: str | None
+    types: list[EventType] | None
+    enabled: bool | None
+
+
+@input_type("An edit of a webhook.")
+class WebhookUpdateInput(_Named):
+    changes: WebhookChanges
+
+
+@input_type("Names a webhook to give a new secret.")
+class WebhookSecretReplaceInput(_Named): ...
+
+
+@input_type("Names a webhook to delete.")
+class WebhookDeleteInput(_Named): ...
+
+
+@input_type("Names a delivery to repeat.", delivery_id="A delivery from the webhook's log, in any state.")
+class WebhookRedeliverInput(_Keyed):
+    delivery_id: ID
 
 
 @input_type("Conditions that must all hold.", types="Any of these types.", task_id="About this task.")

@@ -11,6 +11,7 @@ from .members import Agent, Team
 from .relay import Connection, Node
 from .scalars import DateTime
 from .tasks import Task, Usage, UsageEntry
+from .webhooks import Webhook
 
 _PERIOD = {"since": DateTime | None, "until": DateTime | None}
 
@@ -40,6 +41,7 @@ class Workspace(Node):
     agents: Connection[Agent] = field("Its members, oldest first.", reads.AGENTS, include_revoked=(bool, False), **PAGE)
     teams: Connection[Team] = field("Its teams, oldest first.", reads.TEAMS, **PAGE)
     custom_fields: list[CustomField] = field("Its custom fields, by key.", Read(length=limits.CUSTOM_FIELDS))
+    webhooks: Connection[Webhook] = field("Its webhooks, oldest first. For admins.", reads.WEBHOOKS, **PAGE)
     usage_entries: Connection[UsageEntry] = field("Usage, newest first.", reads.USAGE_ENTRIES, **_PERIOD, **PAGE)
     usage_totals: list[UsageTotal] = field(
         "Usage recorded in a period, costliest first.", reads.USAGE_TOTALS, group_by=UsageGrouping | None, **_PERIOD

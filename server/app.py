@@ -14,6 +14,7 @@ from ..persistence.database import Database, Session
 from . import http, jobs, logs
 from .api import API, Api
 from .chores import Chores
+from .deliveries import Deliveries
 from .pages import add_pages
 from .settings import Settings
 
@@ -24,8 +25,9 @@ def create_app(settings: Settings, serving_url: str) -> web.Application:
     async def lifetime(app: web.Application) -> AsyncIterator[None]:
         async with Database.connect(serving_url, settings.pool_size) as database:
             api = app[API] = Api(database, settings)
-            chores = [Chores(database, settings).round] if settings.background_jobs else []
-            async with jobs.running(api.feeds.publish, api.feeds.listen, *chores):
+            background = [Chores(database, settings).round, Deliveries(database, settings).run]
+            optional = background if settings.background_jobs else []
+            async with jobs.running(api.feeds.publish, api.feeds.listen, *optional):
                 yield
 
     async def stop_waiting(app: web.Application) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, model_validator
+from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ..persistence.local.cluster import default_data_dir
@@ -14,6 +14,7 @@ def _comma_separated(value: Any) -> Any:
 
 
 Names = Annotated[list[str], NoDecode, BeforeValidator(_comma_separated)]
+Networks = Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_comma_separated)]
 
 
 class Settings(BaseSettings):
@@ -32,6 +33,8 @@ class Settings(BaseSettings):
     background_jobs: bool = True
     key_retention_days: float = Field(30, gt=0)
     event_retention_days: float = Field(90, gt=0)
+    # Where webhooks may lead besides public addresses.
+    webhook_allowed_networks: Networks = []
 
     jwt_issuer: str | None = None
     jwt_audience: str | None = None

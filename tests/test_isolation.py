@@ -6,6 +6,7 @@ import asyncpg
 import pytest
 from claimboard.persistence.tables import metadata
 from clients import at, holding
+from receivers import PAUSED, add_webhook, deliveries_of, queue
 from storage import stored_rows, tenant_column
 
 READS = """query ($id: ID!) {
@@ -38,6 +39,9 @@ async def theirs(new_workspace):
     task = await owner.claim(await owner.create("Secret", **given, customFields={"size": 1}))
     outcome = await owner.do("activityAppend", type="TASK_OUTCOME", body="Secret", taskIds=[task["id"]])
     things = {"task": task, "claim": task["claim"], "record": record, "activity": outcome["activity"]}
+    things["webhook"] = await add_webhook(owner, **PAUSED)
+    await queue(owner)
+    (things["delivery"],) = await deliveries_of(owner, things["webhook"])
     return owner, {kind: thing["id"] for kind, thing in things.items()} | {
         "agent": owner.id,
         "workspace": owner.workspace_id,
@@ -61,7 +65,8 @@ async def test_their_ids_read_like_ids_that_do_not_exist(admin, theirs):
     for text in (ids["task"], ids["record"], "Secret", "#1"):
         assert await admin.read(SEARCHES, text=text) == unmatched
     assert await admin.titles() == await admin.titles(labels=["secret"]) == await admin.titles(ids=[1]) == []
-    assert await admin.read("{ workspace { agents { totalCount } customFields { key } } }") == {
+    assert await admin.read("{ workspace { agents { totalCount } customFields { key } webhooks { totalCount } } }") == {
+        "webhooks": {"totalCount": 0},
         "agents": {"totalCount": 1},
         "customFields": [],
     }
@@ -77,6 +82,9 @@ async def test_writes_to_their_ids_are_refused_like_those_to_ids_that_do_not_exi
         yield from [(name, task) for name in ("taskArchive", "taskRestore", "taskClaim")]
         yield from [(name, record) for name in ("recordArchive", "recordRestore")]
         yield from [(name, {"id": ids["agent"]}) for name in ("agentRevoke", "agentTokenReplace")]
+        yield from [(name, {"id": ids["webhook"]}) for name in ("webhookSecretReplace", "webhookDelete")]
+        yield "webhookUpdate", {"id": ids["webhook"], "changes": {"types": None}}
+        yield "webhookRedeliver", {"deliveryId": ids["delivery"]}
         yield "taskUpdate", task | {"changes": {"title": "a"}}
         yield "recordUpdate", record | {"changes": {"name": "a"}}
         yield "agentUpdate", {"id": ids["agent"], "changes": {"name": "a"}}

@@ -6,6 +6,7 @@ import pytest
 from claimboard.schema.root import graphql_schema
 from clients import at, holding
 from coordination import archive, ask_approval, note, team_of
+from receivers import PAUSED, add_webhook, deliveries_of, queue
 
 CALLERS = {(role, kind) for role in ("REQUESTER", "READER", "CONTRIBUTOR", "ADMIN") for kind in ("AI", "HUMAN")}
 
@@ -71,6 +72,11 @@ MUTATIONS = {
     "customFieldRegister": (ADMINS, None, {"key": "new", "type": "TEXT"}),
     "customFieldRemove": (ADMINS, "custom_field", {}),
     "workspaceUpdate": (ADMINS, None, {"changes": {"name": "New"}}),
+    "webhookCreate": (ADMINS, None, PAUSED),
+    "webhookUpdate": (ADMINS, "webhook", {"changes": {"types": ["TASK_CREATED"]}}),
+    "webhookSecretReplace": (ADMINS, "webhook", {}),
+    "webhookDelete": (ADMINS, "webhook", {}),
+    "webhookRedeliver": (ADMINS, "delivery", {}),
 }
 
 
@@ -123,6 +129,14 @@ class Subjects(SimpleNamespace):
     async def custom_field(self):
         await self.admin.do("customFieldRegister", key="old", type="TEXT")
         return {"key": "old"}
+
+    async def webhook(self):
+        return {"id": (await add_webhook(self.admin, **PAUSED))["id"]}
+
+    async def delivery(self):
+        webhook = await self.webhook()
+        await queue(self.admin)
+        return {"deliveryId": (await deliveries_of(self.admin, webhook))[0]["id"]}
 
 
 def test_the_matrix_has_every_root_field():

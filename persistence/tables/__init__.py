@@ -6,6 +6,7 @@ from .columns import metadata
 from .events import events, feeds, pending_events
 from .retries import idempotency_keys, task_versions
 from .tasks import approvals, attempts, dependencies, task_links, task_numbers, task_search, tasks
+from .webhooks import webhook_deliveries, webhooks
 from .workspaces import agents, custom_fields, team_members, teams, workspaces
 
 __all__ = [
@@ -33,5 +34,7 @@ __all__ = [
     "teams",
     "timers",
     "usage_entries",
+    "webhook_deliveries",
+    "webhooks",
     "workspaces",
 ]
