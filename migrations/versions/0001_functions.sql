@@ -61,7 +61,7 @@ BEGIN
 END $$;
 REVOKE EXECUTE ON FUNCTION search_tasks FROM PUBLIC;
 
--- The one look across workspaces. It tells only which need their chores done, the longest-waiting first.
+-- Looks across workspaces, and tells only which need their chores done, the longest-waiting first.
 CREATE FUNCTION workspaces_with_chores() RETURNS uuid[]
 LANGUAGE sql STABLE SECURITY DEFINER
 SET search_path FROM CURRENT

@@ -1,0 +1,5 @@
+"""Commands for people and agents."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""A throwaway board with simulated agents."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Import and export."""
+
+import typer
+
+app = typer.Typer()
