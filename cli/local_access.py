@@ -9,6 +9,12 @@ WORKSPACE_ID = "workspace-id"
 SERVER_URL = "server-url"
 
 
+def data_dir() -> Path:
+    from ..persistence.local.cluster import default_data_dir
+
+    return Path(os.environ.get("CLAIMBOARD_DATA_DIR") or default_data_dir())
+
+
 def read(data_dir: Path, name: str) -> str | None:
     try:
         return (data_dir / name).read_text().strip()
