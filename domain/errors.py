@@ -27,9 +27,9 @@ class CursorExpired(RequestError):
     code = "CURSOR_EXPIRED"
 
 
-class RateLimited(RequestError):
-    code = "RATE_LIMITED"
-
-
 class Unavailable(RequestError):
     code = "UNAVAILABLE"
+
+
+class RateLimited(Unavailable):
+    code = "RATE_LIMITED"

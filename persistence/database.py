@@ -12,10 +12,13 @@ import orjson
 from ..domain import limits, moments
 from ..domain.callers import Caller
 from ..domain.errors import LimitExceeded, Unavailable
+from . import connections
+from .connections import CONNECT_SECONDS
 from .pool import Pool
 from .statements import Statement
 
-_CONNECT_SECONDS = 5
+# Longer than a statement may run, so a database that is silent for this long has gone.
+_SILENCE_SECONDS = 35
 # Raised by the functions of the first migration.
 _STALE_CREDENTIAL, _RESPONSE_TOO_LARGE = "CB401", "CB413"
 # Serialization failure, deadlock, and a unique or foreign key that another write got to first.
@@ -64,16 +67,17 @@ def _in_our_terms(error: BaseException) -> Exception | None:
 
 
 class Database:
-    def __init__(self, url: str, pool_size: int) -> None:
-        self._url = url
+    def __init__(self, url: str, pool_size: int, pooler_prepares: bool) -> None:
+        self._url, self._pooler_prepares = url, pooler_prepares
+        self.is_pooled: bool | None = None
         self.pool = Pool(self.new_connection, pool_size)
         # Told the workspace of each write once it has committed.
         self.on_commit: Callable[[str], None] = lambda _: None
 
     @classmethod
     @asynccontextmanager
-    async def connect(cls, url: str, pool_size: int) -> AsyncGenerator["Database"]:
-        database = cls(url, pool_size)
+    async def connect(cls, url: str, pool_size: int, pooler_prepares: bool = False) -> AsyncGenerator["Database"]:
+        database = cls(url, pool_size, pooler_prepares)
         try:
             yield database
         finally:
@@ -81,14 +85,15 @@ class Database:
 
     async def new_connection(self) -> Any:
         try:
-            return await asyncpg.connect(
-                self._url,
-                timeout=_CONNECT_SECONDS,
-                statement_cache_size=300,
-                max_cacheable_statement_size=100_000,
-                max_cached_statement_lifetime=0,
-                server_settings={"TimeZone": "UTC", "application_name": "claimboard"},
-            )
+            if self.is_pooled is None:
+                probe = await connections.connect(self._url, command_timeout=CONNECT_SECONDS)
+                try:
+                    self.is_pooled = await connections.is_pooled(probe)
+                finally:
+                    probe.terminate()
+            # Through a pooler that does not track them, a prepared statement's name could run another's SQL.
+            prepares = self._pooler_prepares or not self.is_pooled
+            return await connections.connect(self._url, prepares=prepares, command_timeout=_SILENCE_SECONDS)
         except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
             raise Disconnected from error
 
@@ -140,8 +145,8 @@ class Session:
                 yield
                 if self.in_transaction:
                     await connection.execute("COMMIT")
-            except Exception:
-                if self.in_transaction:
+            except Exception as error:
+                if self.in_transaction and not isinstance(error, OSError):
                     await connection.execute("ROLLBACK")
                 raise
             finally:
@@ -165,15 +170,17 @@ class _Loan:
 
     async def __aexit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         if error is None:
-            return self._pool.release(self._connection, reusable=True)
+            return self._pool.release(self._agent, self._connection, reusable=True)
         translated = _in_our_terms(error)
         try:
             if isinstance(error, asyncio.CancelledError):
                 # Waits until the statement has been stopped, so that hanging up cannot pile work on the database.
-                await self._connection.close(timeout=_CONNECT_SECONDS)
+                await self._connection.close(timeout=CONNECT_SECONDS)
         finally:
             lost = isinstance(translated, Disconnected) or self._connection.is_closed()
-            self._pool.release(self._connection, reusable=not lost and not self._connection.is_in_transaction())
+            self._pool.release(
+                self._agent, self._connection, reusable=not lost and not self._connection.is_in_transaction()
+            )
         if isinstance(translated, Disconnected):
             # What ended one connection has probably ended the rest.
             self._pool.drop_idle()

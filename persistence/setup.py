@@ -1,8 +1,10 @@
 """Brings a database up to date, and provides the login that the server serves through."""
 
 import secrets
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
 import asyncpg
@@ -10,8 +12,10 @@ from alembic import command
 from alembic.config import Config
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, NullPool
-from sqlalchemy.ext.asyncio import create_async_engine
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
+from . import connections
 from .tables import metadata
 
 _SETUP_LOCK = 0x636C61696D
@@ -35,6 +39,10 @@ _ESCAPES_POLICIES = """
         (SELECT pg_has_role(relowner, 'MEMBER') FROM pg_class WHERE oid = to_regclass('workspaces')), true)
     FROM pg_roles WHERE rolname = current_user
 """
+_SERVING_LOGINS = """
+    SELECT grantee::regrole::text FROM pg_class, aclexplode(relacl)
+    WHERE oid = 'idempotency_keys'::regclass AND privilege_type = 'INSERT' AND grantee NOT IN (relowner, 0)
+"""
 
 
 class SetupError(Exception):
@@ -47,51 +55,90 @@ def alembic_config() -> Config:
     return config
 
 
+class LoginMadeByHand(SetupError):
+    """The database is ready, and can be served only through a login that the operator holds."""
+
+
 async def _connect(url: str) -> Any:
     try:
-        return await asyncpg.connect(url, timeout=10)
-    except (OSError, ValueError, asyncpg.PostgresError) as error:
-        raise SetupError(f"Cannot connect to the database: {error or 'no answer'}") from error
+        return await connections.connect(url)
+    except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        raise SetupError(f"Cannot connect to the database: {str(error) or 'no answer'}") from error
+
+
+@asynccontextmanager
+async def connected(url: str) -> AsyncGenerator[Any]:
+    connection = await _connect(url)
+    try:
+        yield connection
+    except asyncpg.InsufficientPrivilegeError as error:
+        raise SetupError(f"This needs the URL of the database's owner: {error}") from error
+    finally:
+        await connection.close()
 
 
 async def prepare(url: str) -> str:
     """Migrates if this URL may, and returns the URL to serve through. Safe for several servers to run at once."""
-    connection = await _connect(url)
-    try:
-        async with connection.transaction():
-            await connection.execute("SELECT pg_advisory_xact_lock($1)", _SETUP_LOCK)
-            up_to_date = await _is_up_to_date(connection)
-            if await connection.fetchval(_ESCAPES_POLICIES):
-                if not up_to_date:
-                    await _migrate(url)
-                url = await _provide_login(url)
-            elif not up_to_date:
-                raise SetupError("The database needs migrating. Run `claimboard migrate` with its owner's URL.")
-            await _tune_login(url)
-    finally:
-        await connection.close()
+    async with connected(url) as connection, connection.transaction():
+        await connection.execute("SELECT pg_advisory_xact_lock($1)", _SETUP_LOCK)
+        if await connection.fetchval("SHOW server_encoding") != "UTF8" or connection.get_server_version().major < 15:
+            raise SetupError("Claimboard needs PostgreSQL 15 or later, and a database whose encoding is UTF8.")
+        up_to_date = await is_up_to_date(connection)
+        if await connection.fetchval(_ESCAPES_POLICIES):
+            if not up_to_date:
+                async with migrating(url) as migration:
+                    await migration.upgrade()
+            url = await _provide_login(url)
+        elif not up_to_date:
+            raise SetupError("The database needs migrating. Run `claimboard migrate` with its owner's URL.")
+        await _tune_login(url)
     return url
 
 
-async def _is_up_to_date(connection: Any) -> bool:
+async def is_up_to_date(connection: Any) -> bool:
     if not await connection.fetchval("SELECT to_regclass('alembic_version') IS NOT NULL"):
         return False
     version = await connection.fetchval("SELECT version_num FROM alembic_version")
-    scripts = ScriptDirectory.from_config(alembic_config())
-    if version and version not in {script.revision for script in scripts.walk_revisions()}:
-        raise SetupError(f"The database is at version {version}, made by a newer Claimboard. Upgrade Claimboard.")
-    return version == scripts.get_current_head()
+    require_known(version, "database")
+    return version == ScriptDirectory.from_config(alembic_config()).get_current_head()
 
 
-async def _migrate(url: str) -> None:
-    def upgrade(connection: Connection) -> None:
-        config = alembic_config()
-        config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+def require_known(version: str, what: str) -> None:
+    if version not in {script.revision for script in ScriptDirectory.from_config(alembic_config()).walk_revisions()}:
+        raise SetupError(f"The {what} is at version {version}, made by a newer Claimboard. Upgrade Claimboard.")
 
-    engine = create_async_engine("postgresql+asyncpg://", async_creator=lambda: _connect(url), poolclass=NullPool)
-    async with engine.begin() as connection:
-        await connection.run_sync(upgrade)
+
+class Migration(NamedTuple):
+    connection: AsyncConnection
+    # The same connection, as asyncpg has it.
+    driver: Any
+
+    async def upgrade(self, version: str = "head") -> None:
+        def run(connection: Connection) -> None:
+            config = alembic_config()
+            config.attributes["connection"] = connection
+            command.upgrade(config, version)
+
+        await self.connection.run_sync(run)
+        # Logins that could serve the last version can serve this one.
+        for (role,) in await self.driver.fetch(_SERVING_LOGINS) if version == "head" else ():
+            await self.driver.execute(_grants(role))
+
+
+@asynccontextmanager
+async def migrating(url: str) -> AsyncGenerator[Migration]:
+    """One transaction, as the owner."""
+    async with connected(url) as driver:
+
+        async def given() -> Any:
+            return driver
+
+        engine = create_async_engine("postgresql+asyncpg://", async_creator=given, poolclass=NullPool)
+        try:
+            async with engine.begin() as connection:
+                yield Migration(connection, driver)
+        except DBAPIError as error:
+            raise SetupError(f"The database could not be migrated: {error.orig}") from error
 
 
 def _grants(role: str) -> str:
@@ -100,6 +147,10 @@ def _grants(role: str) -> str:
         f"GRANT SELECT ON alembic_version TO {role};\n"
         f"GRANT EXECUTE ON FUNCTION search_tasks, webhooks_due, workspaces_with_chores TO {role};"
     )
+
+
+def _settings(role: str) -> str:
+    return ";".join(f"ALTER ROLE {role} SET {name} = '{value}'" for name, value in _LOGIN_SETTINGS.items())
 
 
 async def _provide_login(url: str) -> str:
@@ -112,12 +163,14 @@ async def _provide_login(url: str) -> str:
         password = await owner.fetchval("SELECT password FROM server_login")
         exists = await owner.fetchval("SELECT EXISTS (SELECT FROM pg_roles WHERE rolname = $1)", name)
         async with owner.transaction():
-            if not (password and exists):
+            if fresh := not (password and exists):
                 password = secrets.token_hex(24)
                 await owner.execute(f"{'ALTER' if exists else 'CREATE'} ROLE {role} LOGIN PASSWORD '{password}'")
                 await owner.execute(f"DELETE FROM server_login; INSERT INTO server_login VALUES ('{password}')")
-            await owner.execute(_grants(role))
+            await owner.execute(f"{_grants(role)}{_settings(role)}" if fresh else _grants(role))
     except asyncpg.InsufficientPrivilegeError as error:
+        if login := await owner.fetchval(_SERVING_LOGINS):
+            raise LoginMadeByHand(f"The database is up to date. Serve it with the login {login} in the URL.") from error
         raise SetupError(
             "The database is migrated, but this user may not create the login that Claimboard serves through. "
             "Run this as a user who may, then start Claimboard with that login in the URL:\n\n"
@@ -135,6 +188,6 @@ async def _tune_login(url: str) -> None:
     try:
         if await login.fetchval(_ESCAPES_POLICIES):
             raise SetupError("The serving login must not be a superuser, own the tables or have BYPASSRLS.")
-        await login.execute(";".join(f"ALTER ROLE CURRENT_USER SET {n} = '{v}'" for n, v in _LOGIN_SETTINGS.items()))
+        await login.execute(_settings("CURRENT_USER"))
     finally:
         await login.close()

@@ -10,10 +10,12 @@ import orjson
 from aiohttp import web
 from graphql import GraphQLError, OperationType
 
-from ..domain.errors import BadUserInput, RateLimited, RequestError, Unavailable
+from ..domain.callers import Caller
+from ..domain.errors import BadUserInput, RequestError, Unavailable
 from ..domain.vocabulary import Row
 from ..persistence import lookups
 from ..persistence.database import Database, Session, StaleCredential
+from .admission import Admission
 from .credentials import Credentials
 from .execution.documents import Documents, InvalidDocument
 from .execution.errors import describe
@@ -23,6 +25,7 @@ from .live.access import Access
 from .live.feeds import Feed, Feeds
 from .live.lobbies import Lobbies
 from .live.subscriptions import Message, Subscription
+from .logs import served
 from .settings import Settings
 
 
@@ -70,6 +73,7 @@ class Api:
     def __init__(self, database: Database, settings: Settings) -> None:
         self.database = database
         self.credentials = Credentials(database, settings)
+        self.admission = Admission()
         self.documents = Documents()
         self.feeds = Feeds(database)
         self.lobbies = Lobbies(self.feeds)
@@ -91,15 +95,16 @@ class Api:
 
     async def _execute(self, session: Session, request: Request, by_get: bool) -> Row:
         try:
-            operation = Operation(self.documents.get(request.query), request)
+            operation = await self._operation(session.caller, request)
             if operation.type == OperationType.SUBSCRIPTION:
                 raise BadUserInput("Subscribe over a WebSocket, or with the header `Accept: text/event-stream`.")
             if operation.type == OperationType.MUTATION and by_get:
                 raise MutationByGet("Send mutations by POST.")
+            served().field = operation.first_field
             return await operation.run(session, self.lobbies.claim)
         except (InvalidDocument, GraphQLError, RequestError) as error:
             # A refusal may rest on a role that the caller no longer has, or go to one who no longer has any.
-            if not (session.credential_confirmed or isinstance(error, RateLimited | Unavailable)):
+            if not (session.credential_confirmed or isinstance(error, Unavailable)):
                 await lookups.touch(session)
             raise
 
@@ -107,15 +112,22 @@ class Api:
         self, authorization: str, request: Request, *, by_get: bool = False, resume_from: str | None = None
     ) -> AsyncGenerator[list[Message]]:
         """Runs an operation of any type, and gives its responses a page at a time."""
-        document = self.documents.get(request.query)
-        if document.operation(request.operation_name).operation != OperationType.SUBSCRIPTION:
+        operation = await self._operation((await self.credentials.check(authorization)).caller, request)
+        if operation.type != OperationType.SUBSCRIPTION:
             yield [Message(None, orjson.dumps(await self.execute(authorization, request, by_get=by_get)))]
             return
         async with self._access(authorization) as (feed, access):
-            subscription = Subscription(Operation(document, request), feed, access)
+            subscription = Subscription(operation, feed, access)
             async with aclosing(subscription.pages(resume_from)) as pages:
                 async for page in pages:
                     yield page
+
+    async def _operation(self, caller: Caller, request: Request) -> Operation:
+        what = served()
+        what.workspace_id, what.agent_id = caller.workspace_id, caller.id
+        return await self.admission.taking_turns(
+            caller.id, lambda: Operation(self.documents.get(request.query), request)
+        )
 
     async def stay_connected(self, authorization: str) -> None:
         """Returns when the server is stopping, and raises `Unauthenticated` when the credential ends."""

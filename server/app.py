@@ -1,6 +1,7 @@
 """The aiohttp application."""
 
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Any
 
 import aiohttp_cors
@@ -11,22 +12,26 @@ from ..domain.callers import NO_ONE
 from ..domain.errors import Unavailable
 from ..persistence import lookups
 from ..persistence.database import Database, Session
-from . import http, jobs, logs
+from . import http, jobs, logs, telemetry
 from .api import API, Api
 from .chores import Chores
 from .deliveries import Deliveries
+from .metrics import Metrics
 from .pages import add_pages
 from .settings import Settings
 
 
 def create_app(settings: Settings, serving_url: str) -> web.Application:
     """`serving_url` is what `persistence.setup.prepare` returned."""
+    metrics = Metrics() if settings.metrics_port else None
 
     async def lifetime(app: web.Application) -> AsyncIterator[None]:
-        async with Database.connect(serving_url, settings.pool_size) as database:
+        async with Database.connect(serving_url, settings.pool_size, settings.pooler_prepares) as database:
             api = app[API] = Api(database, settings)
             background = [Chores(database, settings).round, Deliveries(database, settings).run]
-            optional = background if settings.background_jobs else []
+            optional: list[jobs.Job] = [*background] if settings.background_jobs else []
+            if metrics:
+                optional.append(partial(metrics.sample, api))
             async with jobs.running(api.feeds.publish, api.feeds.listen, *optional):
                 yield
 
@@ -38,19 +43,41 @@ def create_app(settings: Settings, serving_url: str) -> web.Application:
     app.cleanup_ctx.append(lifetime)
     app.on_shutdown.append(stop_waiting)
     routes = [app.router.add_route(method, "/graphql", http.handle) for method in ("GET", "POST")]
-    app.router.add_get("/healthz", _health)
+    app.router.add_get("/healthz", _ready)
+    app.router.add_get("/readyz", _ready)
+    app.router.add_get("/livez", _alive)
+    telemetry.observe(app, _observers(app, settings, metrics))
     add_pages(app)
     if settings.cors_origins:
-        allowed = aiohttp_cors.ResourceOptions(allow_headers="*", expose_headers=("Retry-After",), max_age=3600)
+        allowed = aiohttp_cors.ResourceOptions(
+            allow_headers="*", expose_headers=("Retry-After", "X-Request-Id"), max_age=3600
+        )
         cors: Any = aiohttp_cors.setup(app, defaults=dict.fromkeys(settings.cors_origins, allowed))
         for route in routes:
             cors.add(route)
     return app
 
 
-async def _health(request: web.Request) -> web.Response:
+def _observers(app: web.Application, settings: Settings, metrics: Metrics | None) -> list[telemetry.Observer]:
+    observers: list[telemetry.Observer] = [telemetry.log_request] if settings.log_requests else []
+    if metrics:
+        observers.append(metrics.observe)
+    if settings.tracing:
+        from .tracing import Tracing
+
+        tracing = Tracing()
+        observers.append(tracing.observe)
+        app.on_cleanup.append(tracing.flush)
+    return observers
+
+
+async def _alive(_request: web.Request) -> web.Response:
+    return web.json_response({"status": "ok"})
+
+
+async def _ready(request: web.Request) -> web.Response:
     try:
         await lookups.touch(Session(request.app[API].database, NO_ONE))
     except Unavailable as error:
         return http.refusal(error)
-    return web.json_response({"status": "ok"})
+    return await _alive(request)

@@ -1,5 +1,7 @@
 """GraphQL over HTTP, as its specification has it."""
 
+import asyncio
+from contextlib import suppress
 from functools import lru_cache
 
 import orjson
@@ -12,8 +14,11 @@ from .api import API, MalformedRequest, MutationByGet, failure, parse_json, pars
 from .execution.errors import INTERNAL
 from .execution.operations import Request
 from .live import sse, websocket
+from .logs import served
 
 _JSON, _GRAPHQL_JSON = "application/json", "application/graphql-response+json"
+_BODY_SECONDS = 60
+_FITS_IN_A_SOCKET = 256 * 1024
 _STATUS_OF_CODE = {"UNAUTHENTICATED": 401, "RATE_LIMITED": 429, INTERNAL: 500, "UNAVAILABLE": 503}
 _HEADERS_OF_STATUS = {
     401: {hdrs.WWW_AUTHENTICATE: "Bearer"},
@@ -21,6 +26,10 @@ _HEADERS_OF_STATUS = {
     429: {hdrs.RETRY_AFTER: "1"},
     503: {hdrs.RETRY_AFTER: "1"},
 }
+
+
+class _BodyTooSlow(BadUserInput):
+    pass
 
 
 class _NotJson(BadUserInput):
@@ -32,7 +41,13 @@ class _BodyTooLarge(LimitExceeded):
         super().__init__(f"The request is past the limit of {limits.REQUEST_BYTES // 2**20} MiB. Send it in parts.")
 
 
-_STATUS_OF_ERROR: dict[type, int] = {MalformedRequest: 400, MutationByGet: 405, _BodyTooLarge: 413, _NotJson: 415}
+_STATUS_OF_ERROR: dict[type, int] = {
+    MalformedRequest: 400,
+    MutationByGet: 405,
+    _BodyTooSlow: 408,
+    _BodyTooLarge: 413,
+    _NotJson: 415,
+}
 
 
 async def handle(request: web.Request) -> web.StreamResponse:
@@ -43,19 +58,28 @@ async def handle(request: web.Request) -> web.StreamResponse:
     authorization = headers.get(hdrs.AUTHORIZATION, "")
     try:
         # Before the body is read, so that a stranger cannot make the server hold one.
-        await api.credentials.check(authorization)
-        given, by_get = await read_request(request), request.method != hdrs.METH_POST
-        if media_type == sse.MEDIA_TYPE:
-            pages = api.stream(authorization, given, by_get=by_get, resume_from=headers.get(hdrs.LAST_EVENT_ID))
-            return await sse.respond(request, api, authorization, pages)
-        return _response(await api.execute(authorization, given, by_get=by_get), 200, media_type)
+        caller = (await api.credentials.check(authorization)).caller
+        with api.admission.holding(caller.id, _size_of(request)):
+            given, by_get = await read_request(request), request.method != hdrs.METH_POST
+        with api.admission.holding(caller.id, request.content.total_bytes):
+            if media_type == sse.MEDIA_TYPE:
+                pages = api.stream(authorization, given, by_get=by_get, resume_from=headers.get(hdrs.LAST_EVENT_ID))
+                return await sse.respond(request, api, authorization, pages)
+            response = _response(await api.execute(authorization, given, by_get=by_get), 200, media_type)
+        if (size := response.content_length or 0) > _FITS_IN_A_SOCKET:
+            # Sent here, so that it counts against the agent for as long as its reader takes.
+            with api.admission.holding(caller.id, size), suppress(ConnectionError):
+                await response.prepare(request)
+                await response.write_eof()
+        return response
     except Exception as error:
         return refusal(error, _GRAPHQL_JSON if media_type == sse.MEDIA_TYPE else media_type)
 
 
 def refusal(error: Exception, media_type: str = _GRAPHQL_JSON) -> web.Response:
     body = failure(error)
-    status = _STATUS_OF_ERROR.get(type(error)) or _STATUS_OF_CODE.get(body["errors"][0]["extensions"]["code"])
+    code = served().outcome = body["errors"][0]["extensions"]["code"]
+    status = _STATUS_OF_ERROR.get(type(error)) or _STATUS_OF_CODE.get(code)
     return _response(body, status or (200 if media_type == _JSON else 400), media_type)
 
 
@@ -74,6 +98,16 @@ def _media_type(accept: str) -> str:
     return _GRAPHQL_JSON if _GRAPHQL_JSON in accepted else _JSON
 
 
+def _size_of(request: web.Request) -> int:
+    """The most that the body can come to."""
+    length = request.content_length
+    if length and length > limits.REQUEST_BYTES:
+        raise _BodyTooLarge
+    if request.content.is_eof():
+        return request.content.total_bytes
+    return limits.REQUEST_BYTES if length is None or hdrs.CONTENT_ENCODING in request.headers else length
+
+
 async def read_request(request: web.Request) -> Request:
     if request.method != hdrs.METH_POST:
         as_json = {
@@ -82,10 +116,12 @@ async def read_request(request: web.Request) -> Request:
         return parse_request({name: request.query.get(name) for name in ("query", "operationName")} | as_json)
     if request.headers.get(hdrs.CONTENT_TYPE) != _JSON and request.content_type != _JSON:
         raise _NotJson("Send the header `Content-Type: application/json`.")
-    if (request.content_length or 0) > limits.REQUEST_BYTES:
-        raise _BodyTooLarge
     try:
-        return parse_request(parse_json(await request.read()))
+        # Most bodies arrive with their headers, and need no timer.
+        body = await (request.read() if request.content.is_eof() else asyncio.wait_for(request.read(), _BODY_SECONDS))
+        return parse_request(parse_json(body))
+    except TimeoutError:
+        raise _BodyTooSlow(f"The request's body did not arrive within {_BODY_SECONDS} seconds.") from None
     except web.HTTPRequestEntityTooLarge:
         raise _BodyTooLarge from None
     except web.RequestPayloadError:

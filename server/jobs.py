@@ -18,14 +18,15 @@ log = structlog.get_logger()
 
 async def repeat(job: Job) -> NoReturn:
     """Runs a job over and over, whatever goes wrong. The job sets its own pace."""
+    name = getattr(job, "__qualname__", "")
     while True:
         try:
             await job()
         except Unavailable as error:
-            log.warning("job will be retried", job=job.__qualname__, reason=str(error))
+            log.warning("job will be retried", job=name, reason=str(error))
             await asyncio.sleep(_RETRY_SECONDS)
         except Exception:
-            log.exception("job failed", job=job.__qualname__)
+            log.exception("job failed", job=name)
             await asyncio.sleep(_RETRY_SECONDS)
 
 

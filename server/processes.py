@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import signal
 import socket
+import sys
 from collections.abc import Callable
 from multiprocessing.connection import wait
 from multiprocessing.synchronize import Semaphore
@@ -13,28 +14,42 @@ from multiprocessing.synchronize import Semaphore
 import uvloop
 from aiohttp import web
 
+from . import metrics
 from .settings import Settings
 
 # Called in each worker, so it has to be a function that a module defines.
 AppFactory = Callable[[Settings, str], web.Application]
 
 _DRAIN_SECONDS = 15
+# Also the wait for a request's headers. Longer than the idle time of common load balancers.
+_QUIET_SECONDS = 75
 _BACKLOG = 2048
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def listen(settings: Settings) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    return socket.create_server((settings.host, settings.port), family=family, backlog=_BACKLOG)
+    listener = socket.create_server((settings.host, settings.port), family=family, backlog=_BACKLOG)
+    if sys.platform == "linux":
+        # Connections inherit it: one whose client stops reading is dropped, with the response that was held for it.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _QUIET_SECONDS * 1000)
+    return listener
 
 
 def serve(
     factory: AppFactory, settings: Settings, url: str, listener: socket.socket, ready: Callable[[], None]
 ) -> bool:
     """Returns whether every worker stopped because it was asked to."""
-    if settings.workers == 1:
+    with metrics.exposed(settings):
+        if settings.workers > 1:
+            return _supervise(factory, settings, url, listener, ready)
         uvloop.run(_work(factory(settings, url), listener, ready))
         return True
+
+
+def _supervise(
+    factory: AppFactory, settings: Settings, url: str, listener: socket.socket, ready: Callable[[], None]
+) -> bool:
     context = multiprocessing.get_context("spawn")
     started = context.Semaphore(0)
     workers = [
@@ -75,7 +90,13 @@ async def _work(app: web.Application, listener: socket.socket, ready: Callable[[
         loop.add_signal_handler(number, stopping.set)
     if parent := multiprocessing.parent_process():
         loop.add_reader(os.dup(parent.sentinel), stopping.set)
-    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=_DRAIN_SECONDS)
+    runner = web.AppRunner(
+        app,
+        access_log=None,
+        handler_cancellation=True,
+        shutdown_timeout=_DRAIN_SECONDS,
+        keepalive_timeout=_QUIET_SECONDS,
+    )
     await runner.setup()
     try:
         await web.SockSite(runner, listener, backlog=_BACKLOG).start()

@@ -1,9 +1,10 @@
 """Each setting is an environment variable: its name in capitals, after `CLAIMBOARD_`."""
 
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr, model_validator
+from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ..persistence.local.cluster import default_data_dir
@@ -27,7 +28,14 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     # Connections for each worker.
     pool_size: int = Field(10, ge=1)
+    # Whether a pooler in front of the database tracks prepared statements, as PgBouncer does from 1.21 if asked to.
+    pooler_prepares: bool = False
     cors_origins: Names = []
+
+    log_requests: bool = False
+    metrics_port: int | None = Field(None, ge=1, le=65535)
+    metrics_host: str = "127.0.0.1"
+    tracing: bool = False
 
     # Alerts, assignment, webhooks and pruning. At least one server must run them.
     background_jobs: bool = True
@@ -42,6 +50,13 @@ class Settings(BaseSettings):
     jwt_secret: SecretStr | None = Field(None, min_length=32)
     jwt_algorithms: Names = []
     jwt_workspace_claim: str = "workspace_id"
+
+    @field_validator("tracing")
+    @classmethod
+    def _tracing_is_installed(cls, on: bool) -> bool:
+        if on and not any(distributions(name="opentelemetry-exporter-otlp-proto-http")):
+            raise ValueError("install the extra: pip install 'claimboard[tracing]'")
+        return on
 
     @model_validator(mode="after")
     def _jwt_settings_are_complete(self) -> Self:

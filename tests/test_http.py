@@ -127,7 +127,7 @@ async def test_clients_that_hang_up_leave_the_pool_whole(admin, task, sql):
         await sql.execute("SELECT FROM tasks WHERE id = $1 FOR UPDATE", task["id"])
         calls = [asyncio.create_task(admin.post(mutation_document("taskUpdate"), input=given)) for _ in range(15)]
         async with asyncio.timeout(20):
-            while await sql.fetchval(waiting) < pool.size:
+            while await sql.fetchval(waiting) < pool.share:
                 await asyncio.sleep(0.01)
             for call in calls:
                 call.cancel()

@@ -16,6 +16,7 @@ from ...persistence.database import Disconnected, Session, response_too_large
 from ...persistence.reads import Reader
 from ...resolvers import loaders
 from ...schema.root import graphql_schema
+from ..logs import served
 from .completion import LibraryContext, Unusual, complete
 from .documents import Document, InvalidDocument
 from .errors import describe
@@ -51,6 +52,10 @@ class Operation:
             raise InvalidDocument(variables)
         self.variables = variables
         self.plan = document.plan(self.node, variables)
+
+    @property
+    def first_field(self) -> str:
+        return next((field.node.name.value for field in self.plan.root.fields), "")
 
     async def run(self, session: Session, wait_for_work: WaitForWork) -> Row:
         arguments = self.plan.arguments(session.caller, self.variables)
@@ -114,6 +119,7 @@ async def _fetch_field(reader: Reader, field: Field, root: Row, wait_for_work: W
         root[field.key] = await (
             wait_for_work(reader.session, given, attempt) if given.get("wait_seconds") else attempt()
         )
+        served().outcome = root[field.key].get("code", served().outcome)
     await loaders.fill(reader, root, field.key, field.want.below)
 
 
