@@ -162,6 +162,7 @@ class EventType(Word):
     CUSTOM_FIELD_REGISTERED = auto()
     CUSTOM_FIELD_REMOVED = auto()
     WORKSPACE_UPDATED = auto()
+    WORKSPACE_RESTORED = auto()
     WEBHOOK_CREATED = auto()
     WEBHOOK_UPDATED = auto()
     WEBHOOK_SECRET_REPLACED = auto()
