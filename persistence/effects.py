@@ -5,7 +5,7 @@ moved on, or the decision has gone out of date by the time the row is locked, th
 `Contention` and the write is decided again.
 """
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple
 
 import orjson
@@ -13,7 +13,7 @@ from sqlalchemy import CTE, JSON, Table, cast, delete, func, insert, literal_col
 
 from ..domain.vocabulary import Row
 from .database import Session
-from .statements import Sql, Statement, constant, in_workspace, param
+from .statements import Sql, Statement, constant, in_workspace, param, query
 from .tables.columns import Time
 
 _Action = Literal["guarded update", "update", "delete", "insert"]
@@ -69,6 +69,18 @@ class Effects:
         params["deadline"] = self._deadline
         self._changes, self._params, self._inserts, self._deadline = [], {}, {}, "infinity"
         await self._session.run_raw(_statement(effects), params)
+
+
+async def require_settled(session: Session, table: Table, row: Row) -> None:
+    """Waits for any write that holds the row, and fails with `Contention` if that or another has revised it."""
+    await session.run(_settled(table), id=row["id"], revision=row["revision"])
+
+
+@cache
+def _settled(table: Table) -> Statement:
+    unrevised = table.c.revision == param("revision", table.c.revision.type)
+    locked = query(table, table.c.id).where(table.c.id == param("id"), unrevised).with_for_update(read=True)
+    return Statement(func.require_current(locked.scalar_subquery().is_not(None)))
 
 
 @lru_cache(maxsize=512)

@@ -25,7 +25,7 @@ from ..domain.vocabulary import (
     TaskStatus,
     UnclaimableReason,
 )
-from ..persistence import lookups, queue, tables
+from ..persistence import effects, lookups, queue, tables
 from . import activities, task_filters
 from .results import Result, of_task, shown_task
 from .revisions import find_task, invalid_state, require_task_revision, revise, task_at_revision
@@ -160,6 +160,8 @@ async def held_task(write: Write, given: Input) -> Row:
     elif task["claim_owner_id"] != write.caller.id:
         lost = "This claim belongs to another agent"
     elif task["claim_expires_at"] <= write.now:
+        # A write that beat the expiry, such as this one's first try, may not have committed yet.
+        await effects.require_settled(write.session, tables.tasks, task)
         lost = f"This claim expired at {task['claim_expires_at']}"
     else:
         require_task_revision(write, task, given)
