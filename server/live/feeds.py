@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable
 from contextlib import asynccontextmanager, suppress
+from contextvars import Context
 from itertools import takewhile
 from typing import Any
 
@@ -35,7 +36,8 @@ class Feed:
         self._recent: deque[Row] = deque(maxlen=_RECENT)
         self._shared_reads: dict[Hashable, asyncio.Future[Any]] = {}
         self._reading = asyncio.Lock()
-        self.task = asyncio.create_task(repeat(self._follow))
+        # In a context of its own, or its logs would name the request that happened to start it.
+        self.task = asyncio.create_task(repeat(self._follow), context=Context())
 
     async def catch_up(self) -> None:
         """On return, `head` is past every write that had committed."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
+from contextvars import Context
 from dataclasses import dataclass, field
 
 from ...domain.forms import TASK_FILTER
@@ -37,7 +38,7 @@ class _Lobby:
         self._feed, self._wanted = feed, wanted
         # In order of arrival.
         self.waiters: dict[_Waiter, None] = {}
-        self.task = asyncio.create_task(repeat(self._look))
+        self.task = asyncio.create_task(repeat(self._look), context=Context())
 
     async def _look(self) -> None:
         feed, loop = self._feed, asyncio.get_running_loop()
