@@ -1,0 +1,133 @@
+"""What a run leaves for the checks. Times are seconds on this machine's clock, which is also the database's."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+CLAIMING = {"taskClaim", "taskClaimNext", "taskClaimTakeOver"}
+ENDING = {"taskClaimRelease", "taskComplete", "taskFail", "taskRequestApproval"}
+HOLDING = ENDING | {"taskClaimRenew"}
+OVERRIDING = {"taskClaimRevoke", "taskClaimTakeOver"}
+# The event that each mutation leaves for a revision that it makes.
+EVENT_OF = {
+    **dict.fromkeys(["taskCreate", "taskCreateMany"], "TASK_CREATED"),
+    **dict.fromkeys(CLAIMING, "TASK_CLAIMED"),
+    "taskUpdate": "TASK_UPDATED",
+    "taskClaimRenew": "CLAIM_RENEWED",
+    "taskClaimRelease": "CLAIM_RELEASED",
+    "taskClaimRevoke": "CLAIM_REVOKED",
+    "taskComplete": "TASK_COMPLETED",
+    "taskFail": "TASK_FAILED",
+    "taskRequestApproval": "APPROVAL_REQUESTED",
+    "taskApprove": "APPROVAL_GRANTED",
+    "taskReject": "APPROVAL_REJECTED",
+}
+
+
+def expiry(task):
+    return datetime.fromisoformat(task["claim"]["expiresAt"]).timestamp()
+
+
+def grouped(things, key):
+    groups = defaultdict(list)
+    for thing in things:
+        groups[key(thing)].append(thing)
+    return groups
+
+
+class Answer(NamedTuple):
+    sent: float
+    received: float
+    result: dict
+
+    @property
+    def accepted(self):
+        return "replayed" in self.result
+
+    @property
+    def tasks(self):
+        return self.result.get("tasks") or ([self.result["task"]] if self.accepted and "task" in self.result else [])
+
+
+@dataclass(slots=True)
+class Call:
+    """One write, with every try at it. Whatever text it stores is its key, so the rows can be traced to it."""
+
+    agent: str
+    mutation: str
+    given: dict
+    began: float
+    answers: list = field(default_factory=list)
+    unanswered: int = 0
+
+    @property
+    def key(self):
+        return self.given["idempotencyKey"]
+
+    @property
+    def acknowledgement(self):
+        return next((answer for answer in self.answers if answer.accepted), None)
+
+    @property
+    def in_doubt(self):
+        """A retry was refused, but an earlier try may have arrived after it."""
+        return self.unanswered > 0 and not self.acknowledgement
+
+    def __str__(self):
+        return f"{self.mutation} with key {self.key}"
+
+
+class Read(NamedTuple):
+    sent: float
+    task_id: str
+    # 0 if the task was not found.
+    revision: int
+
+
+@dataclass
+class History:
+    calls: list = field(default_factory=list)
+    reads: list = field(default_factory=list)
+    # The ids of the events that each reader was given, in order.
+    feeds: dict = field(default_factory=lambda: defaultdict(list))
+    # For a write whose statement the proxy held up, by key: when it was let through.
+    held_until: dict = field(default_factory=dict)
+    # Responses that no fault excuses, such as a 500.
+    errors: list = field(default_factory=list)
+
+    # The tables at the end.
+    tasks: dict = field(default_factory=dict)
+    attempts: dict = field(default_factory=dict)
+    activities: dict = field(default_factory=dict)
+    usage: list = field(default_factory=list)
+    dependencies: list = field(default_factory=list)
+    events: list = field(default_factory=list)
+
+    @property
+    def operations(self):
+        return len(self.calls) + len(self.reads)
+
+    @cached_property
+    def revisions(self):
+        """Each acknowledged revision, as the call and the task that it was shown, by task."""
+        acknowledged = [call for call in self.calls if call.mutation in EVENT_OF and call.acknowledgement]
+        made = [(call, task) for call in acknowledged for task in call.acknowledgement.tasks]
+        return grouped(sorted(made, key=lambda pair: pair[1]["revision"]), lambda pair: pair[1]["id"])
+
+    @cached_property
+    def revision_events(self):
+        """By task and revision. A takeover has two events, and the later one stands for it."""
+        return {(event["task_id"], event["revision"]): event for event in self.events if event["revision"]}
+
+    @cached_property
+    def unacknowledged_events(self):
+        known = {(task["id"], task["revision"]) for pairs in self.revisions.values() for _, task in pairs}
+        return {place: event for place, event in self.revision_events.items() if place not in known}
+
+    @cached_property
+    def rows_by_key(self):
+        marks = [task["title"] for task in self.tasks.values()]
+        marks += [activity["body"] for activity in self.activities.values()]
+        return grouped([*marks, *(entry["session_id"] for entry in self.usage)], str)

@@ -1,0 +1,112 @@
+"""Ways to break a server, each of which a check must notice."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from claimboard.persistence import effects, events, graph, lookups, tables, tasks
+from claimboard.persistence.database import Database
+from claimboard.persistence.effects import Effects
+from claimboard.persistence.statements import Statement, constant, in_workspace
+from claimboard.resolvers import claims
+from claimboard.resolvers.revisions import task_at_revision
+from sqlalchemy import delete, func, insert, select, update
+
+from . import checks
+
+
+class Guard(NamedTuple):
+    remove: Callable
+    caught_by: Callable
+
+
+def _replace(owner, name, replacement):
+    assert hasattr(owner, name), f"{name} has moved"
+    setattr(owner, name, replacement)
+
+
+def _claim_what_is_claimed():
+    find = tasks.find
+
+    async def find_unclaimed(session, ref):
+        if task := await find(session, ref):
+            task["_unclaimable_reasons"] = [reason for reason in task["_unclaimable_reasons"] if reason != "CLAIMED"]
+        return task
+
+    _replace(tasks, "find", find_unclaimed)
+
+
+def _accept_any_claim():
+    async def claimed_task(write, given):
+        task = await task_at_revision(write, given)
+        return task if task["claim_id"] else await held_task(write, given)
+
+    held_task = claims.held_task
+    _replace(claims, "held_task", claimed_task)
+
+
+def _judge_leases_only_when_reading():
+    _replace(Effects, "valid_until", lambda *_: None)
+
+
+def _refuse_without_waiting():
+    async def assume_settled(*_):
+        pass
+
+    _replace(effects, "require_settled", assume_settled)
+
+
+def _commit_without_the_disk():
+    connect = Database.new_connection
+
+    async def connect_carelessly(database):
+        connection = await connect(database)
+        await connection.execute("SET synchronous_commit = off")
+        return connection
+
+    _replace(Database, "new_connection", connect_carelessly)
+
+
+def _forget_keys():
+    add = Effects.insert
+
+    def add_under_another_key(self, table, row):
+        add(self, table, row | {"key": row["key"] + row["created_at"]} if table is tables.idempotency_keys else row)
+
+    _replace(Effects, "insert", add_under_another_key)
+
+
+def _accept_any_outcome():
+    async def any_activity(write, _task, activity_id):
+        return await lookups.row(write.session, tables.activities, id=activity_id)
+
+    _replace(claims, "_own_outcome", any_activity)
+
+
+def _number_events_on_arrival():
+    pending, feeds = tables.pending_events, tables.feeds
+    taken = delete(pending).where(in_workspace(pending)).returning(*pending.c).cte()
+    names = ["position" if column.name == "arrival" else column.name for column in taken.c]
+    placed = insert(tables.events).from_select(names, select(*taken.c)).cte()
+    head = func.greatest(feeds.c.head, select(func.max(taken.c.arrival)).scalar_subquery())
+    advanced = update(feeds).where(in_workspace(feeds)).values(head=head).cte()
+    _replace(events, "_PUBLISH", Statement(constant(0), taken, placed, advanced))
+
+
+def _settle_without_locks():
+    async def only_begin(session, _ids):
+        await session.begin()
+
+    _replace(graph, "lock_affected", only_begin)
+
+
+GUARDS = {
+    "running-lease": Guard(_claim_what_is_claimed, checks.two_valid_owners),
+    "held-claim": Guard(_accept_any_claim, checks.transition_on_a_lost_claim),
+    "lease-at-lock": Guard(_judge_leases_only_when_reading, checks.transition_on_a_lost_claim),
+    "final-refusal": Guard(_refuse_without_waiting, checks.transition_on_a_lost_claim),
+    "durable-commit": Guard(_commit_without_the_disk, checks.acknowledged_write_lost),
+    "keys": Guard(_forget_keys, checks.retry_applied_twice),
+    "own-outcome": Guard(_accept_any_outcome, checks.completion_without_an_outcome),
+    "event-order": Guard(_number_events_on_arrival, checks.event_missed_or_repeated),
+    "graph-locks": Guard(_settle_without_locks, checks.task_stuck_or_freed_early),
+}
