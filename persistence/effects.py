@@ -12,10 +12,12 @@ import orjson
 from sqlalchemy import CTE, JSON, Table, cast, delete, func, insert, literal_column, select, update
 
 from ..domain.vocabulary import Row
+from . import statistics
 from .database import Session
 from .statements import Sql, Statement, constant, in_workspace, param, query
 from .tables.columns import Time
 
+_BULK_ROWS = 1_000
 _Action = Literal["guarded update", "update", "delete", "insert"]
 
 
@@ -67,8 +69,11 @@ class Effects:
             return
         params = self._params | {table.name: orjson.dumps(rows).decode() for table, rows in self._inserts.items()}
         params["deadline"] = self._deadline
+        is_bulk = sum(map(len, self._inserts.values())) >= _BULK_ROWS
         self._changes, self._params, self._inserts, self._deadline = [], {}, {}, "infinity"
         await self._session.run_raw(_statement(effects), params)
+        if is_bulk:
+            await statistics.keep_up(self._session)
 
 
 async def require_settled(session: Session, table: Table, row: Row) -> None:

@@ -15,7 +15,7 @@ from sqlalchemy import BigInteger, Text, cast, delete, func, insert, select, upd
 from ..domain.vocabulary import Row
 from . import lookups
 from .database import Database, Disconnected, Session
-from .statements import WORKSPACE, Statement, array_of, constant, exists, in_workspace, is_any, json_rows, param, query
+from .statements import WORKSPACE, Statement, constant, exists, in_workspace, json_rows, param, query
 from .tables import events, feeds, pending_events
 
 # Servers listen here for the id of a workspace whose feed has grown.
@@ -29,9 +29,10 @@ def _publish() -> Statement:
     waiting = pending_events.alias()
     feed = query(feeds, feeds.c.head).where(exists(waiting)).with_for_update(key_share=True).cte()
     head = select(feed.c.head).scalar_subquery()
-    oldest = array_of(query(waiting, waiting.c.arrival).order_by(waiting.c.arrival).limit(constant(_BATCH)))
+    oldest = query(waiting, waiting.c.arrival).order_by(waiting.c.arrival).limit(constant(_BATCH)).cte()
+    last = select(func.max(oldest.c.arrival)).scalar_subquery()
     taken = delete(pending_events).where(
-        head.is_not(None), in_workspace(pending_events), is_any(pending_events.c.arrival, oldest)
+        head.is_not(None), in_workspace(pending_events), pending_events.c.arrival <= last
     )
     taken = taken.returning(*pending_events.c).cte()
     facts = [column for column in taken.c if column.name != "arrival"]
@@ -41,8 +42,8 @@ def _publish() -> Statement:
     count = select(func.count()).select_from(placed).scalar_subquery()
     notified = func.pg_notify(constant(CHANNEL), cast(WORKSPACE, Text))
     advanced = update(feeds).where(count > constant(0), in_workspace(feeds)).values(head=head + count)
-    seen = select(func.cardinality(oldest)).scalar_subquery()
-    return Statement(func.greatest(count, seen), feed, taken, placed, advanced.returning(notified).cte())
+    seen = select(func.count()).select_from(oldest).scalar_subquery()
+    return Statement(func.greatest(count, seen), oldest, feed, taken, placed, advanced.returning(notified).cte())
 
 
 def _outlines() -> Statement:

@@ -20,13 +20,16 @@ from .tables import metadata
 
 _SETUP_LOCK = 0x636C61696D
 
+_OWNERS_FUNCTIONS = "analyze_outgrown_tables, search_tasks, webhooks_due, workspaces_with_chores"
+
 _LOGIN_SETTINGS = {
     # Every statement is written to be served by indexes, one row leading to the next. With the alternatives off, a
-    # plan made while a table was small, or for a typical value, stays good as it grows, and is made only once.
+    # plan made for a typical value is good for any, and so is made only once.
     "plan_cache_mode": "force_generic_plan",
     "enable_seqscan": "off",
     "enable_hashjoin": "off",
     "enable_mergejoin": "off",
+    "random_page_cost": "1.1",
     "jit": "off",
     "statement_timeout": "30s",
     "lock_timeout": "15s",
@@ -145,7 +148,7 @@ def _grants(role: str) -> str:
     return (
         f"GRANT SELECT, INSERT, UPDATE, DELETE ON {', '.join(sorted(metadata.tables))} TO {role};\n"
         f"GRANT SELECT ON alembic_version TO {role};\n"
-        f"GRANT EXECUTE ON FUNCTION search_tasks, webhooks_due, workspaces_with_chores TO {role};"
+        f"GRANT EXECUTE ON FUNCTION {_OWNERS_FUNCTIONS} TO {role};"
     )
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ..domain.callers import NO_ONE, Caller
 from ..domain.errors import Unavailable
-from ..persistence import chores
+from ..persistence import chores, statistics
 from ..persistence.database import Contention, Database, Session
 from ..resolvers.chores import Retention, sweep
 from .jobs import log
@@ -22,6 +22,8 @@ class Chores:
     async def round(self) -> None:
         """A job."""
         due = await chores.workspaces_with_chores(Session(self._database, NO_ONE))
+        if due:
+            await statistics.keep_up(Session(self._database, NO_ONE))
         if not any([await self.sweep(workspace_id) for workspace_id in due]):
             await asyncio.sleep(_LOOK_SECONDS)
 

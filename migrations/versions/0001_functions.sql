@@ -73,11 +73,34 @@ RETURN ARRAY(
 );
 REVOKE EXECUTE ON FUNCTION workspaces_with_chores FROM PUBLIC;
 
+-- Analyses each small table that has doubled since it last was, and says how many. Autovacuum keeps up with the rest.
+CREATE FUNCTION analyze_outgrown_tables() RETURNS integer
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path FROM CURRENT
+AS $$
+DECLARE
+    outgrown regclass;
+    analysed integer := 0;
+BEGIN
+    FOR outgrown IN
+        SELECT c.oid FROM pg_policy JOIN pg_class c ON c.oid = polrelid
+        WHERE CASE WHEN polname = 'one_workspace' AND relpages < 500 THEN
+            pg_relation_size(c.oid) / current_setting('block_size')::integer > 2 * relpages + 2 END
+    LOOP
+        EXECUTE format('ANALYZE (SKIP_LOCKED) %s', outgrown);
+        analysed := analysed + 1;
+    END LOOP;
+    RETURN analysed;
+END $$;
+REVOKE EXECUTE ON FUNCTION analyze_outgrown_tables FROM PUBLIC;
+
 -- The subquery hides the setting from the planner, which runs before the workspace is entered.
 CREATE PROCEDURE isolate_by_workspace(tenant_table regclass, tenant_column name DEFAULT 'workspace_id')
 LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', tenant_table);
+    -- One plan serves every workspace, so it is made for one that fills the table.
+    EXECUTE format('ALTER TABLE %s ALTER %I SET (n_distinct = 1)', tenant_table, tenant_column);
     EXECUTE format(
         'CREATE POLICY one_workspace ON %s USING (%I = (SELECT current_workspace()))', tenant_table, tenant_column
     );
