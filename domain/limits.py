@@ -19,6 +19,12 @@ TEAM_MEMBERS = 10_000
 PLAN_TASKS = 1_000
 WEBHOOKS = 20
 
+# Of each kind, in one batch.
+IMPORT_ENTRIES = 1_000
+# These leave room: for the words that an outcome begins with, and for numbers and revisions to go on rising.
+RESOLUTION = BODY - 100
+IMPORTED_COUNTER = 10**9
+
 JSON_BYTES = 64 * 1024
 JSON_DEPTH = 64
 

@@ -127,6 +127,7 @@ def _shown(row: FromClause, arguments: dict[str, Any]) -> Sql:
 
 
 _attempts_of_task = page_of("Attempt", _newest_of_task("number"))
+_activities_of_record = page_of("Activity", _timeline(tables.activity_records))
 
 
 def _attempts(_root: Any, reading: Reading) -> Sql:
@@ -268,7 +269,7 @@ ENTITIES: dict[str, Entity] = {
             "decided_by": to_one("decided_by_id"),
         },
     ),
-    "Record": Entity(tables.records, nothing),
+    "Record": Entity(tables.records, nothing, {"activities": _activities_of_record}),
     "Link": Entity(tables.task_links, nothing, {"task": to_one("task_id"), "record": to_one("record_id")}),
     "Brief": Entity(
         tables.records,
@@ -277,7 +278,7 @@ ENTITIES: dict[str, Entity] = {
             "itself": same_row,
             "record": same_row,
             "outstanding_tasks": page_of("Task", task_lists.outstanding_for),
-            "activities": page_of("Activity", _timeline(tables.activity_records)),
+            "activities": _activities_of_record,
         },
     ),
     "Activity": Entity(

@@ -6,10 +6,11 @@
 
 from typing import Any
 
-from sqlalchemy import CTE, BigInteger, Boolean, FromClause, Numeric, cast, func, or_, select, union, update
+import orjson
+from sqlalchemy import CTE, BigInteger, Boolean, FromClause, Numeric, Text, cast, func, or_, select, union, update
 from sqlalchemy import false as sql_false
 from sqlalchemy import true as sql_true
-from sqlalchemy.dialects.postgresql import array
+from sqlalchemy.dialects.postgresql import JSONB, array
 
 from ..domain.vocabulary import OUTSTANDING, UNSUCCESSFUL, Row, TaskStatus, UnclaimableReason
 from ..domain.waiting import Edge
@@ -127,9 +128,12 @@ def _reroot() -> Statement:
 
 def _spend() -> Statement:
     c = tasks.c
+    # One object, by task, so that the plan has no join to get wrong.
+    charges = select(cast(param("charges", Text()), JSONB)).scalar_subquery()
+    usd, tokens = (func.jsonb_extract_path_text(charges, cast(c.id, Text), constant(unit)) for unit in ("0", "1"))
     change = update(tasks).where(is_any(c.id, array_of(_lock_in_order(_IDS))))
     change = change.values(
-        spent_usd=c.spent_usd + param("usd", Numeric()), spent_tokens=c.spent_tokens + param("tokens", BigInteger())
+        spent_usd=c.spent_usd + cast(usd, Numeric), spent_tokens=c.spent_tokens + cast(tokens, BigInteger)
     )
     amounts = [spelled(column).label(column.name) for column in (c.spent_usd, c.budget_usd)]
     return _changing(change, c.requester_id, c.status, c.spent_tokens, c.budget_tokens, *amounts)
@@ -165,6 +169,7 @@ _CONNECT = _changing(update(tasks).where(is_any(tasks.c.id, _IDS), ~tasks.c.conn
 _BLOCKERS = Statement(
     func.to_json(array_of(query(dependencies, dependencies.c.blocker_id).where(dependencies.c.task_id == param("id"))))
 )
+_ANY_BLOCKS = Statement(func.to_json(exists(dependencies, is_any(dependencies.c.blocker_id, _IDS))))
 _REMOVE_BLOCKERS = (
     dependencies.delete()
     .where(in_workspace(dependencies), dependencies.c.task_id == param("id"), is_any(dependencies.c.blocker_id, _IDS))
@@ -193,6 +198,10 @@ async def blockers_of(session: Session, task_id: str) -> list[str]:
     return await session.run(_BLOCKERS, id=task_id)
 
 
+async def any_blocks(session: Session, ids: list[str]) -> bool:
+    return await session.run(_ANY_BLOCKS, ids=ids)
+
+
 async def remove_blockers(session: Session, task_id: str, blocker_ids: list[str]) -> None:
     await session.run(_UNBLOCK, id=task_id, ids=blocker_ids)
 
@@ -210,9 +219,9 @@ async def reroot(session: Session, task_id: str, ancestor_ids: list[str]) -> int
     return max((row["level"] for row in rows), default=len(ancestor_ids))
 
 
-async def spend(session: Session, ids: list[str], usd: str, tokens: int) -> list[Row]:
-    """Adds to the running totals of these tasks, and returns the totals and budgets."""
-    return await session.run(_SPEND, ids=ids, usd=usd, tokens=tokens)
+async def spend(session: Session, charges: dict[str, tuple[str, int]]) -> list[Row]:
+    """Adds dollars and tokens to the running totals of these tasks, and returns the totals and budgets."""
+    return await session.run(_SPEND, ids=list(charges), charges=orjson.dumps(charges).decode())
 
 
 async def cut_loose(session: Session, task_id: str) -> tuple[list[Row], list[Row]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cache
 
-from sqlalchemy import FromClause, Integer, and_, delete, func, or_, update
+from sqlalchemy import FromClause, Integer, Text, and_, delete, func, or_, update
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from ..domain.callers import Caller
@@ -92,6 +92,13 @@ def _take_numbers() -> Statement:
     return Statement(rows.select().with_only_columns(rows.c.last_number).scalar_subquery(), rows)
 
 
+def _reserve_numbers() -> Statement:
+    through = param("through", Integer())
+    unused = update(task_numbers).where(in_workspace(task_numbers), task_numbers.c.last_number == constant(0))
+    reserved = unused.values(last_number=through, reserved_through=through, reserved_for=param("source", Text()))
+    return Statement(constant(0), reserved.cte())
+
+
 def _erase_history() -> Statement:
     """What no foreign key removes: earlier versions, and activities that are about nothing else."""
     task_id, entry, other = param("id"), activity_tasks.alias(), tasks.alias()
@@ -118,6 +125,7 @@ _LOCKED_REVISION = query(tasks, tasks.c.revision).where(tasks.c.id == param("id"
 _LOCK_FOR_DELETION = Statement(func.require_current(param("revision", Integer()) == _LOCKED_REVISION))
 _WITH_HISTORY = _with_history()
 _TAKE_NUMBERS = _take_numbers()
+_RESERVE_NUMBERS = _reserve_numbers()
 _ERASE_HISTORY = _erase_history()
 
 
@@ -153,6 +161,11 @@ async def take_numbers(session: Session, count: int) -> range:
     assert not session.in_transaction, "the transaction would hold the counter, and would not wait for the disk"
     last: int = await session.run(_TAKE_NUMBERS, count=count)
     return range(last - count + 1, last + 1)
+
+
+async def reserve_numbers(session: Session, source: str, through: int) -> None:
+    """Does nothing once any number has been taken."""
+    await session.run(_RESERVE_NUMBERS, source=source, through=through)
 
 
 async def lock_for_deletion(session: Session, task_id: str, revision: int) -> None:

@@ -43,25 +43,36 @@ async def append_activity(write: Write, given: Input) -> Result:
 
 def add(write: Write, type_: ActivityType, content: Input, about: list[Row], record_ids: list[str]) -> str:
     held = next((task for task in about if results.holds_claim(write.caller, task, write.now)), None)
-    activity: Row = {
-        "id": new_id(),
-        "type": type_,
-        "author_id": write.caller.id,
-        "attempt_id": held and held["claim_id"],
-        "task_ids": [task["id"] for task in about],
-        "record_ids": record_ids,
-        "body": content["body"],
-        "source_refs": content.get("source_refs") or [],
-        "created_at": write.now,
-    }
+    written = {"type": type_, "body": content["body"], "source_refs": content.get("source_refs") or []}
+    context = {"id": new_id(), "attempt_id": held and held["claim_id"], "record_ids": record_ids}
+    return store(write, written | context, about)
+
+
+def store(write: Write, given: Row, about: list[Row]) -> str:
+    activity: Row = {"author_id": write.caller.id, "created_at": write.now, "source_refs": [], "record_ids": []}
+    activity |= given | {"task_ids": [task["id"] for task in about]}
     write.effects.insert(tables.activities, activity)
+    _put_on_timelines(write, activity, about)
+    return activity["id"]
+
+
+async def extend(write: Write, activity: Row, about: list[Row], attempt_id: str | None) -> None:
+    """For an imported activity, some of whose tasks arrive after it."""
+    task_ids = [*activity["task_ids"], *(task["id"] for task in about)]
+    values = {"task_ids": task_ids, "attempt_id": activity["attempt_id"] or attempt_id}
+    write.effects.update(tables.activities, values, id=activity["id"])
+    _put_on_timelines(write, activity | {"record_ids": []}, about)
+    # At once, since gathered updates would each add a clause to one statement.
+    await write.effects.apply()
+
+
+def _put_on_timelines(write: Write, activity: Row, about: list[Row]) -> None:
     entry = {"activity_id": activity["id"], "created_at": activity["created_at"]}
     for task in about:
         write.effects.insert(tables.activity_tasks, entry | {"subject_id": task["id"]})
-    for record_id in record_ids:
+    for record_id in activity["record_ids"]:
         write.effects.insert(tables.activity_records, entry | {"subject_id": record_id})
     _announce(write, EventType.ACTIVITY_APPENDED, activity, about)
-    return activity["id"]
 
 
 @mutation(WORKERS, form(id=uuid))

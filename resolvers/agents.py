@@ -37,11 +37,23 @@ async def create_agent(write: Write, given: Input) -> Result:
 
 def add(write: Write, given: Input) -> Result:
     token = new_token(write.caller.workspace_id)
-    agent: Row = {name: given.get(name) for name in ("name", "kind", "role", "subject")}
-    agent |= {"id": new_id(), "revision": 1, "retired": False, "created_at": write.now, "revoked_at": None}
+    agent: Row = {name: given.get(name) for name in ("name", "kind", "role", "subject", "revoked_at")}
+    agent |= {"id": given.get("id") or new_id(), "created_at": given.get("created_at") or write.now}
+    agent |= {"revision": 1, "retired": False}
     write.effects.insert(tables.agents, agent | {"token_hash": token_hash(token)})
     write.event(EventType.AGENT_CREATED, subject_id=agent["id"])
     return _result(agent, token)
+
+
+async def retire_if_unable(write: Write, assignee_ids: list[str | None]) -> None:
+    """Imported work may be assigned to an agent that can no longer do it, and must then be open to all."""
+    for agent in (await lookups.by_id(write.session, tables.agents, list(set(filter(None, assignee_ids))))).values():
+        if not (agent["retired"] or _works(agent)):
+            write.effects.update(tables.agents, {"retired": True}, id=agent["id"])
+
+
+def _works(agent: Row) -> bool:
+    return agent["role"] in WORKING_ROLES and not agent["revoked_at"]
 
 
 @mutation(ADMINS, form(id=uuid, changes=form(never_null("name", "role"))))
@@ -91,8 +103,7 @@ async def _require_free_subject(write: Write, subject: str | None, path: str) ->
 
 def _revise(write: Write, agent: Row, values: Row, event: EventType, changed: list[str]) -> Row:
     revised = agent | values
-    works = revised["role"] in WORKING_ROLES and not revised["revoked_at"]
-    retired = not works and (agent["retired"] or agent["role"] in WORKING_ROLES)
+    retired = not _works(revised) and (agent["retired"] or agent["role"] in WORKING_ROLES)
     write.effects.update(
         tables.agents, values | {"revision": agent["revision"] + 1, "retired": retired}, id=agent["id"]
     )

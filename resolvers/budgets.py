@@ -1,5 +1,6 @@
 """Usage, and the budgets that it counts against."""
 
+from decimal import MAX_PREC, Context, Decimal
 from enum import IntEnum
 from fractions import Fraction
 
@@ -15,6 +16,7 @@ from .writes import WORKERS, Write, mutation, new_id
 
 _UNITS = ("usd", "tokens")
 _WARN_AT = Fraction(4, 5)
+_EXACTLY = Context(prec=MAX_PREC)
 
 
 class _Level(IntEnum):
@@ -31,24 +33,26 @@ async def record_usage(write: Write, given: Input) -> Result:
     if attempt_id := given.get("claim_id"):
         attempt = await lookups.row(write.session, tables.attempts, id=attempt_id, task_id=task["id"])
         refuse_any([] if attempt else [("claimId", "is not a claim that was ever made on this task")])
-    amounts = {name: given.get(name) or 0 for name in ("elapsed_ms", "input_tokens", "output_tokens")}
-    entry: Row = {name: given.get(name) for name in ("model", "workflow_run_id", "session_id")} | amounts
-    entry |= {
-        "id": new_id(),
-        "task_id": task["id"],
-        "attempt_id": attempt_id,
-        "agent_id": attempt["owner_id"] if attempt else write.caller.id,
-        "team_id": task["team_id"],
-        "recorded_by_id": write.caller.id,
-        "recorded_at": write.now,
-        "cost_usd": given.get("cost_usd") or "0",
-    }
-    write.effects.insert(tables.usage_entries, entry)
-    write.task_event(EventType.USAGE_RECORDED, task, subject_id=entry["id"])
-    tokens = amounts["input_tokens"] + amounts["output_tokens"]
-    charged = await _charge(write, [*task["ancestor_ids"], task["id"]], entry["cost_usd"], tokens)
+    whose = {"attempt_id": attempt_id, "agent_id": attempt["owner_id"] if attempt else write.caller.id}
+    charged = await add_usage(write, [(task, given | whose | {"task_id": task["id"], "team_id": task["team_id"]})])
     exhausted = any(_level(totals) == _Level.SPENT for totals in charged)
     return results.of_tasks(write.session, "UsagePayload", [task], budget_exhausted=exhausted)
+
+
+async def add_usage(write: Write, usage: list[tuple[Row, Input]]) -> list[Row]:
+    """Stores each task's entry. Returns the new totals of those tasks and their ancestors."""
+    charges: dict[str, tuple[str, int]] = {}
+    for task, given in usage:
+        entry: Row = {"id": new_id(), "agent_id": write.caller.id, "recorded_by_id": write.caller.id}
+        entry |= {"recorded_at": write.now, "cost_usd": "0", "elapsed_ms": 0, "input_tokens": 0, "output_tokens": 0}
+        entry |= {name: value for name, value in given.items() if value is not None}
+        write.effects.insert(tables.usage_entries, entry)
+        write.task_event(EventType.USAGE_RECORDED, task, subject_id=entry["id"])
+        for task_id in (*task["ancestor_ids"], task["id"]):
+            usd, tokens = charges.get(task_id, ("0", 0))
+            usd = str(_EXACTLY.add(Decimal(usd), Decimal(entry["cost_usd"])))
+            charges[task_id] = usd, tokens + entry["input_tokens"] + entry["output_tokens"]
+    return await _charge(write, charges)
 
 
 def change(write: Write, task: Row, changes: Input) -> Row:
@@ -74,9 +78,9 @@ async def move_spending(write: Write, task: Row, ancestry: list[str]) -> None:
     for ancestor in (await lookups.by_id(write.session, tables.tasks, left)).values():
         for budget in (f"budget_{unit}" for unit in _UNITS if ancestor[f"budget_{unit}"] is not None):
             _require_say(write, ancestor, budget)
-    await _charge(write, left, f"-{task['spent_usd']}", -task["spent_tokens"])
+    await _charge(write, dict.fromkeys(left, (f"-{task['spent_usd']}", -task["spent_tokens"])))
     entered = [ancestor for ancestor in ancestry if ancestor not in task["ancestor_ids"]]
-    await _charge(write, entered, task["spent_usd"], task["spent_tokens"])
+    await _charge(write, dict.fromkeys(entered, (task["spent_usd"], task["spent_tokens"])))
 
 
 def _require_say(write: Write, task: Row, budget: str) -> None:
@@ -87,9 +91,10 @@ def _require_say(write: Write, task: Row, budget: str) -> None:
         )
 
 
-async def _charge(write: Write, task_ids: list[str], usd: str, tokens: int) -> list[Row]:
-    charged = await graph.spend(write.session, task_ids, usd, tokens) if task_ids else []
+async def _charge(write: Write, charges: dict[str, tuple[str, int]]) -> list[Row]:
+    charged = await graph.spend(write.session, charges) if charges else []
     for after in charged:
+        usd, tokens = charges[after["id"]]
         earlier = {
             "spent_usd": Fraction(after["spent_usd"]) - Fraction(usd),
             "spent_tokens": after["spent_tokens"] - tokens,

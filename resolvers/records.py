@@ -11,16 +11,22 @@ from .results import Result
 from .revisions import require_revision
 from .writes import WORKERS, Write, mutation, new_id
 
+_AS_GIVEN = ("id", "type", "name", "description", "external_ref", "created_at", "updated_at", "archived_at")
+
 
 @mutation(WORKERS, form())
 async def create_record(write: Write, given: Input) -> Result:
     await lookups.touch(write.session)
-    record: Row = {name: given.get(name) for name in ("type", "name", "description", "external_ref")}
-    record |= {"id": new_id(), "revision": 1, "name_key": fold(given["name"]), "archived_at": None}
-    record |= {"created_at": write.now, "updated_at": write.now}
-    write.effects.insert(tables.records, record)
-    write.event(EventType.RECORD_CREATED, record_id=record["id"], revision=1)
+    record = add(write, given | {"id": new_id(), "created_at": write.now, "updated_at": write.now})
     return results.stored("RecordPayload", record=results.shown("Record", record))
+
+
+def add(write: Write, given: Input) -> Row:
+    record: Row = {name: given.get(name) for name in _AS_GIVEN}
+    record |= {"revision": given.get("revision", 1), "name_key": fold(given["name"])}
+    write.effects.insert(tables.records, record)
+    write.event(EventType.RECORD_CREATED, record_id=record["id"], revision=record["revision"])
+    return record
 
 
 @mutation(WORKERS, form(id=uuid, changes=form(never_null("name"))))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from graphlib import TopologicalSorter
+from itertools import pairwise
 
 from ..domain import limits, search
 from ..domain.callers import Caller
@@ -94,25 +95,30 @@ async def create(write: Write, drafts: dict[str, Input]) -> list[Row]:
     existing = await tasks.find_many(write.session, named)
     refuse_any(problems + [p for path, draft in drafts.items() for p in edges.unknown_in(draft, existing, path)])
 
-    created = [_new_task(write, draft, number) for draft, number in zip(drafts.values(), numbers, strict=True)]
+    created = [new_task(write, draft, number) for draft, number in zip(drafts.values(), numbers, strict=True)]
+    await add(write, drafts, created, existing)
+    return created
+
+
+async def add(write: Write, drafts: dict[str, Input], created: list[Row], existing: dict[TaskRef, Row]) -> None:
+    """Stores the tasks made from these drafts. `existing` holds every task that a draft names by id or number."""
     await _join_up(write, drafts, created, existing)
     for task in created:
         write.effects.insert(tables.tasks, task)
         write.effects.insert(tables.task_search, {"task_id": task["id"]} | searchable(task))
         for record_id in task["record_ids"]:
             write.effects.insert(tables.task_links, tasks.link(task, record_id))
-        write.task_event(EventType.TASK_CREATED, task, previous_status=None, revision=1)
-    return created
+        write.task_event(EventType.TASK_CREATED, task, previous_status=None, revision=task["revision"])
 
 
 def searchable(task: Row) -> Row:
     return {"title_key": search.fold(task["title"]), "terms": search.terms(task["labels"], task["custom_fields"])}
 
 
-def _new_task(write: Write, draft: Input, number: int) -> Row:
+def new_task(write: Write, draft: Input, number: int) -> Row:
     task: Row = _BLANK | {name: draft.get(name) for name in _AS_GIVEN}
     task |= {
-        "id": new_id(),
+        "id": draft.get("id") or new_id(),
         "number": number,
         "status": draft.get("status") or TaskStatus.OPEN,
         "priority": draft.get("priority") or Priority.NORMAL,
@@ -147,12 +153,9 @@ async def _join_up(write: Write, drafts: dict[str, Input], created: list[Row], e
 
     new = {task["id"]: task for task in created}
     parent_edges = [(child, parent["id"]) for child, parent in parents.items()]
-    # Stored tasks come to wait for new ones only by being their parents, so without those no cycle passes through them.
-    stored_ids = list({task["id"] for task in existing.values()})
-    through_stored = len(stored_ids) > 0 and any(parent not in new for _, parent in parent_edges) and len(blockers) > 0
-    stored: tuple[list[Edge], list[Edge]] = ([], [])
-    if through_stored:
-        stored = await graph.edges_from(write.session, stored_ids)
+    stored_ids = list({task["id"] for task in existing.values()} - new.keys())
+    stored_parents = [parent for parent in parents.values() if parent["id"] not in new]
+    stored = await _edges_of_possible_cycles(write, stored_ids, stored_parents if blockers else [])
     names = {t["id"]: d.get("ref") or path.rstrip(".") or "input" for path, (d, t) in zip(drafts, pairs, strict=True)}
     edges.refuse_cycle([*stored[0], *blockers], [*stored[1], *parent_edges], names)
 
@@ -174,3 +177,16 @@ async def _join_up(write: Write, drafts: dict[str, Input], created: list[Row], e
         write.unsettled.append(task_id)
     if stored_ids:
         await graph.connect(write.session, stored_ids)
+
+
+async def _edges_of_possible_cycles(
+    write: Write, named: list[str], parents: list[Row]
+) -> tuple[list[Edge], list[Edge]]:
+    """Stored tasks come to wait for new ones only by being their `parents`, or by waiting for those.
+
+    While no task is blocked by them or their ancestors, there is no need to follow a long chain of blockers.
+    """
+    lines = {(*parent["ancestor_ids"], parent["id"]) for parent in parents}
+    if lines and await graph.any_blocks(write.session, list({task_id for line in lines for task_id in line})):
+        return await graph.edges_from(write.session, named)
+    return [], [(child, parent) for line in lines for parent, child in pairwise(line)]

@@ -67,12 +67,18 @@ async def update_workspace(write: Write, given: Input) -> Result:
 
 @mutation(ADMINS, form())
 async def create_team(write: Write, given: Input) -> Result:
-    await _require_room(write, tables.teams, limits.TEAMS, "name")
-    team = {"id": new_id(), "name": given["name"], "created_at": write.now}
-    write.effects.insert(tables.teams, team)
-    await _add_members(write, team, given.get("member_ids") or [], "memberIds")
-    write.event(EventType.TEAM_CREATED, subject_id=team["id"])
+    await require_room(write, tables.teams, limits.TEAMS, "name")
+    member_ids = await _unrevoked(write, given.get("member_ids") or [], "memberIds")
+    team = add_team(write, given | {"id": new_id()}, member_ids)
     return results.stored("TeamPayload", team=results.shown("Team", team))
+
+
+def add_team(write: Write, given: Input, member_ids: list[str]) -> Row:
+    team = {"id": given["id"], "name": given["name"], "created_at": write.now}
+    write.effects.insert(tables.teams, team)
+    _add_members(write, team, member_ids)
+    write.event(EventType.TEAM_CREATED, subject_id=team["id"])
+    return team
 
 
 @mutation(ADMINS, form(id=uuid, changes=form(never_null("name"))))
@@ -86,12 +92,12 @@ async def update_team(write: Write, given: Input) -> Result:
         write.effects.update(tables.teams, {"name": team["name"]}, id=team["id"])
     if "member_ids" in changes:
         write.effects.delete(tables.team_members, team_id=team["id"])
-        await _add_members(write, team, changes["member_ids"] or [], "changes.memberIds")
+        _add_members(write, team, await _unrevoked(write, changes["member_ids"] or [], "changes.memberIds"))
     write.event(EventType.TEAM_UPDATED, changes, subject_id=team["id"])
     return results.stored("TeamPayload", team=results.shown("Team", team))
 
 
-async def _add_members(write: Write, team: Row, agent_ids: list[str], path: str) -> None:
+async def _unrevoked(write: Write, agent_ids: list[str], path: str) -> list[str]:
     found = await lookups.by_id(write.session, tables.agents, agent_ids)
     refuse_any(
         [
@@ -100,7 +106,11 @@ async def _add_members(write: Write, team: Row, agent_ids: list[str], path: str)
             if agent_id not in found or found[agent_id]["revoked_at"]
         ]
     )
-    for agent_id in found:
+    return list(found)
+
+
+def _add_members(write: Write, team: Row, agent_ids: list[str]) -> None:
+    for agent_id in agent_ids:
         write.effects.insert(tables.team_members, {"team_id": team["id"], "agent_id": agent_id})
 
 
@@ -111,7 +121,7 @@ def _options_suit_type(given: Input) -> Iterable[Problem]:
 
 @mutation(ADMINS, form(_options_suit_type))
 async def register_custom_field(write: Write, given: Input) -> Result:
-    await _require_room(write, tables.custom_fields, limits.CUSTOM_FIELDS, "key")
+    await require_room(write, tables.custom_fields, limits.CUSTOM_FIELDS, "key")
     if await lookups.row(write.session, tables.custom_fields, key=given["key"]):
         raise InvalidInput([("key", "is already registered")])
     field: Row = {"key": given["key"], "type": given["type"], "options": given.get("options") or []}
@@ -131,7 +141,7 @@ async def remove_custom_field(write: Write, given: Input) -> Result:
     return results.stored("CustomFieldPayload", custom_field=field)
 
 
-async def _require_room(write: Write, table: Table, most: int, path: str) -> None:
+async def require_room(write: Write, table: Table, most: int, path: str, wanted: int = 1) -> None:
     await locks.change_setup(write.session)
-    if await lookups.count(write.session, table) >= most:
+    if await lookups.count(write.session, table) + wanted > most:
         raise InvalidInput([(path, f"would pass the limit of {most} {table.name.replace('_', ' ')} in a workspace")])

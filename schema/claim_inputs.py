@@ -95,8 +95,7 @@ class TaskRejectInput(RevisionInput):
 
 
 @input_type(
-    "What some work cost. No amount may be negative.",
-    claim_id="Any claim ever made on the task.",
+    "The amounts of a usage entry, and what they were spent on.",
     workflow_run_id="The workflow run, in another system.",
     session_id="The session, in another system.",
     model="The model used.",
@@ -105,10 +104,7 @@ class TaskRejectInput(RevisionInput):
     input_tokens="Tokens read.",
     output_tokens="Tokens written.",
 )
-class UsageRecordInput:
-    idempotency_key: str
-    task_id: ID
-    claim_id: ID | None
+class UsageAmounts:
     workflow_run_id: str | None
     session_id: str | None
     model: str | None
@@ -116,3 +112,10 @@ class UsageRecordInput:
     elapsed_ms: BigInt | None
     input_tokens: BigInt | None
     output_tokens: BigInt | None
+
+
+@input_type("What some work cost. No amount may be negative.", claim_id="Any claim ever made on the task.")
+class UsageRecordInput(UsageAmounts):
+    idempotency_key: str
+    task_id: ID
+    claim_id: ID | None

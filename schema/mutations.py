@@ -6,13 +6,14 @@ from ..resolvers import (
     approvals,
     budgets,
     claims,
+    imports,
     records,
     task_changes,
     task_creation,
     webhooks,
     workspaces,
 )
-from . import claim_inputs, results, task_inputs, workspace_inputs
+from . import claim_inputs, import_inputs, results, task_inputs, workspace_inputs
 from .fields import mutation
 from .task_inputs import RevisionInput
 
@@ -158,6 +159,11 @@ class Mutation:
         "Changes the workspace's name or settings. For admins.",
         workspaces.update_workspace,
         workspace_inputs.WorkspaceUpdateInput,
+    )
+    workspace_import: results.WorkspaceImportResult = mutation(
+        "Adds a batch of things made elsewhere, with their dates, passing over those imported before. For admins.",
+        imports.import_batch,
+        import_inputs.WorkspaceImportInput,
     )
 
     webhook_create: results.WebhookResult = mutation(

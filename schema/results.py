@@ -101,6 +101,22 @@ class Problem:
     field: str = field("Its path, such as `changes.links.2.id`.")
 
 
+@strawberry.type(description="How many things of each kind there are.")
+class ImportCounts:
+    agents: int = field("Agents.")
+    teams: int = field("Teams.")
+    records: int = field("Records.")
+    tasks: int = field("Tasks.")
+    activities: int = field("Activities, apart from the outcomes that the import itself wrote.")
+    usage_entries: int = field("Usage entries.")
+
+
+@strawberry.type(description="A batch that was imported.")
+class ImportPayload(Payload):
+    created: ImportCounts = field("What was new. The other entries had been imported before, and were left alone.")
+    remarks: list[Problem] = field("Where the workspace now differs from the batch, and why.")
+
+
 @strawberry.type(description="Some of the input is not acceptable.")
 class InvalidInput(MutationError):
     problems: list[Problem] = field("Every problem found.")
@@ -184,6 +200,7 @@ TeamResult = Annotated[TeamPayload | _Absent, strawberry.union("TeamResult")]
 CustomFieldResult = Annotated[CustomFieldPayload | _Refused, strawberry.union("CustomFieldResult")]
 CustomFieldRemoveResult = Annotated[CustomFieldPayload | _Absent, strawberry.union("CustomFieldRemoveResult")]
 WorkspaceResult = Annotated[WorkspacePayload | _Refused, strawberry.union("WorkspaceResult")]
+WorkspaceImportResult = Annotated[ImportPayload | _Refused | DependencyCycle, strawberry.union("WorkspaceImportResult")]
 WebhookResult = Annotated[WebhookPayload | _Absent, strawberry.union("WebhookResult")]
 WebhookDeleteResult = Annotated[WebhookDeletedPayload | _Absent, strawberry.union("WebhookDeleteResult")]
 WebhookRedeliverResult = Annotated[WebhookDeliveryPayload | _Absent, strawberry.union("WebhookRedeliverResult")]

@@ -72,24 +72,28 @@ class TaskOrder:
     emergency_first: bool = False
 
 
-@input_type("The fields that a task is both created and edited with.")
-class _Editable:
+@input_type("The fields of a task that are given in the same way wherever it comes from.")
+class TaskContent:
     description: str | None
-    status: SettableStatus | None
     priority: Priority | None
     labels: list[str] | None
     intent: str | None
     payload_ref: str | None
-    assigned_agent_id: ID | None
-    team_id: ID | None
     due_at: DateTime | None
     not_before: DateTime | None
-    links: list[LinkInput] | None
-    parent_id: ID | None
-    blocked_by_ids: list[ID] | None
     max_attempts: int | None
     budget_usd: Decimal | None
     budget_tokens: BigInt | None
+
+
+@input_type("The fields that a task is both created and edited with.")
+class _Editable(TaskContent):
+    status: SettableStatus | None
+    assigned_agent_id: ID | None
+    team_id: ID | None
+    links: list[LinkInput] | None
+    parent_id: ID | None
+    blocked_by_ids: list[ID] | None
 
 
 @input_type("The fields of a new task.")

@@ -72,6 +72,7 @@ MUTATIONS = {
     "customFieldRegister": (ADMINS, None, {"key": "new", "type": "TEXT"}),
     "customFieldRemove": (ADMINS, "custom_field", {}),
     "workspaceUpdate": (ADMINS, None, {"changes": {"name": "New"}}),
+    "workspaceImport": (ADMINS, None, {"source": "old", "tasks": [{"externalId": "1", "title": "New"}]}),
     "webhookCreate": (ADMINS, None, PAUSED),
     "webhookUpdate": (ADMINS, "webhook", {"changes": {"types": ["TASK_CREATED"]}}),
     "webhookSecretReplace": (ADMINS, "webhook", {}),

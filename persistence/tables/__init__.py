@@ -4,6 +4,7 @@ from .activities import activities, activity_records, activity_tasks, records, u
 from .chores import chores, timers
 from .columns import metadata
 from .events import events, feeds, pending_events
+from .imports import imports
 from .retries import idempotency_keys, task_versions
 from .tasks import approvals, attempts, dependencies, task_links, task_numbers, task_search, tasks
 from .webhooks import webhook_deliveries, webhooks
@@ -22,6 +23,7 @@ __all__ = [
     "events",
     "feeds",
     "idempotency_keys",
+    "imports",
     "metadata",
     "pending_events",
     "records",

@@ -34,6 +34,7 @@ activities = tenant_table(
     optional("redaction_reason", Text),
     required("source_refs", ARRAY(Text)),
     optional("body", Text),
+    optional("imported_at", Time),
     refers("author_id", "agents"),
     one_of("type", ActivityType),
     CheckConstraint("(body IS NULL) = (redacted_at IS NOT NULL)", "erased_when_redacted"),

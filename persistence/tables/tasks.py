@@ -103,7 +103,14 @@ tasks = tenant_table(
     ),
 )
 
-task_numbers = tenant_table("task_numbers", required("last_number", Integer), key=[])
+task_numbers = tenant_table(
+    "task_numbers",
+    required("last_number", Integer),
+    # The source of an import that found the workspace empty, and the numbers that its tasks may keep.
+    optional("reserved_for", Text),
+    optional("reserved_through", Integer),
+    key=[],
+)
 
 # Apart from `tasks` so that claiming and completing do not write to a GIN index.
 task_search = tenant_table(

@@ -1,0 +1,106 @@
+"""The form of an import: lists of entries, which name themselves and each other by external ids."""
+
+from collections.abc import Iterable
+from operator import itemgetter
+
+from . import limits
+from .checks import Check, Rule, as_sent, between, each, text, without_repeats
+from .forms import form
+from .refusals import Problem
+from .vocabulary import UNSUCCESSFUL, ActivityType, ApprovalState, AttemptState, Input, TaskStatus, camel_case
+
+# The lists of a batch. Entries refer only to their own list and earlier ones, a task's outcome aside.
+KINDS = ("agents", "teams", "records", "tasks", "activities", "usage_entries")
+
+_AGENTS = "requester assigned_agent owner ended_by requested_by decided_by author redacted_by agent recorded_by"
+# The kind of thing that each field names.
+REFERENCES = {
+    **{f"{role}_ref": "agents" for role in _AGENTS.split()},
+    **dict.fromkeys(["parent_ref", "blocked_by_refs", "task_ref", "task_refs"], "tasks"),
+    "member_refs": "agents",
+    "team_ref": "teams",
+    "record_refs": "records",
+    "outcome_ref": "activities",
+    "attempt_ref": "attempts",
+}
+
+_TIMES = "created updated completed archived revoked redacted claimed expires ended requested decided recorded"
+_external_id = text(limits.IDENTIFIER)
+
+
+def _refs(most: int) -> Check:
+    return without_repeats(each(_external_id, most))
+
+
+_CHECKS: dict[str, Check] = {
+    **dict.fromkeys(["external_id", *REFERENCES], _external_id),
+    **dict.fromkeys([*(f"{event}_at" for event in _TIMES.split()), "state", "superseded"], as_sent),
+    **dict.fromkeys(["failure_reason", "redaction_reason", "decision"], text(limits.REASON, blank=True)),
+    **dict.fromkeys(["number", "revision"], between(1, limits.IMPORTED_COUNTER)),
+    "counted_attempts": between(0, limits.IMPORTED_COUNTER),
+    "resolution": text(limits.RESOLUTION),
+    "member_refs": _refs(limits.TEAM_MEMBERS),
+    "blocked_by_refs": _refs(limits.BLOCKERS),
+    "record_refs": _refs(limits.LINKS),
+    "task_refs": _refs(limits.ACTIVITY_SUBJECTS),
+}
+
+
+def _entries(*rules: Rule, **particular: Check) -> Check:
+    return each(form(*rules, **_CHECKS | particular), limits.IMPORT_ENTRIES, distinct=itemgetter("external_id"))
+
+
+def _task_rules(task: Input) -> Iterable[Problem]:
+    status = task.get("status")
+    for name in ("completed_at", "outcome_ref", "resolution"):
+        if task.get(name) is not None and status != TaskStatus.COMPLETED:
+            yield camel_case(name), "is only for a COMPLETED task"
+    if task.get("outcome_ref") and task.get("resolution"):
+        yield "resolution", "cannot be given together with outcomeRef"
+    if task.get("failure_reason") is not None and status not in UNSUCCESSFUL:
+        yield "failureReason", "is only for a FAILED or REJECTED task"
+    if status != TaskStatus.COMPLETED and any(a["state"] == AttemptState.COMPLETED for a in task.get("attempts") or ()):
+        yield "attempts", "can hold a COMPLETED attempt only if the task is COMPLETED"
+    pending = [approval for approval in task.get("approvals") or () if approval["state"] == ApprovalState.PENDING]
+    if len(pending) != (status == TaskStatus.AWAITING_APPROVAL):
+        yield "approvals", "must hold one PENDING approval if the task is AWAITING_APPROVAL, and otherwise none"
+
+
+def _activity_rules(activity: Input) -> Iterable[Problem]:
+    if (activity.get("body") is None) == (activity.get("redacted_at") is None):
+        yield "body", "give exactly one of body and redactedAt"
+    if activity.get("redacted_at") and activity.get("source_refs"):
+        yield "sourceRefs", "must be empty in a redacted activity"
+    if (
+        not 0
+        < len(activity.get("task_refs") or ()) + len(activity.get("record_refs") or ())
+        <= limits.ACTIVITY_SUBJECTS
+    ):
+        yield "taskRefs", f"together with recordRefs, must have from 1 to {limits.ACTIVITY_SUBJECTS} entries"
+
+
+def _batch_rules(batch: Input) -> Iterable[Problem]:
+    outcomes = {
+        (activity["external_id"], task_ref)
+        for activity in batch.get("activities") or ()
+        if activity["type"] == ActivityType.TASK_OUTCOME
+        for task_ref in activity.get("task_refs") or ()
+    }
+    attempts: set[str] = set()
+    for index, task in enumerate(batch.get("tasks") or ()):
+        if task.get("outcome_ref") and (task["outcome_ref"], task["external_id"]) not in outcomes:
+            yield f"tasks.{index}.outcomeRef", "must be a TASK_OUTCOME in this batch that is about this task"
+        own = {attempt["external_id"] for attempt in task.get("attempts") or ()}
+        if own & attempts:
+            yield f"tasks.{index}.attempts", "repeats an attempt of an earlier task"
+        attempts |= own
+
+
+BATCH = form(
+    _batch_rules,
+    source=_external_id,
+    last_number=_CHECKS["number"],
+    **dict.fromkeys(["agents", "teams", "records", "usage_entries"], _entries()),
+    tasks=_entries(_task_rules, attempts=_entries(), approvals=_entries()),
+    activities=_entries(_activity_rules),
+)
