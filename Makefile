@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-WEB_SOURCES := $(wildcard web/*.*) $(shell find web/src -type f)
+WEB_SOURCES := $(wildcard web/*.*) $(shell find web/src -type f) schema/schema.graphql
 
 # On a machine with no Node, installing puts conda-forge's in web/.node. The tests and pyright use it too.
 export PATH := $(CURDIR)/web/.node/bin:$(PATH)

@@ -6,29 +6,20 @@ from aiohttp import web
 
 STATIC_DIR = Path(__file__).parent / "static"
 
-CONTENT_SECURITY_POLICY = "; ".join(
-    [
-        "default-src 'none'",
-        "script-src 'self'",
-        "connect-src 'self'",
-        # GraphiQL's editor writes style elements as it runs, and its stylesheet embeds fonts and icons.
-        "style-src 'self' 'unsafe-inline'",
-        "font-src 'self' data:",
-        "img-src 'self' data:",
-        "base-uri 'none'",
-        "form-action 'none'",
-        "frame-ancestors 'none'",
-    ]
+# The board reads the path itself, so each of its views is the same file.
+BOARD_PATHS = ("/", "/tasks/{id}", "/inbox", "/records", "/records/{id}", "/agents")
+
+_OWN_CODE_ONLY = (
+    "default-src 'none'; script-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
-# Assets carry them too, since a web worker obeys the policy on its own script and not the page's.
-SECURITY_HEADERS = {
-    "Content-Security-Policy": CONTENT_SECURITY_POLICY,
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
-}
-PAGE_HEADERS = {**SECURITY_HEADERS, "Cache-Control": "no-cache"}
-# An asset's name holds a hash of its content.
-ASSET_HEADERS = {**SECURITY_HEADERS, "Cache-Control": "public, max-age=31536000, immutable"}
+# Under Trusted Types with no policy, the browser refuses to turn any string into markup.
+BOARD_POLICY = (
+    f"{_OWN_CODE_ONLY}; style-src 'self'; font-src 'self'; img-src 'self'; "
+    "require-trusted-types-for 'script'; trusted-types 'none'"
+)
+# GraphiQL's editor writes style elements as it runs, and its stylesheet embeds fonts and icons.
+GRAPHIQL_POLICY = f"{_OWN_CODE_ONLY}; style-src 'self' 'unsafe-inline'; font-src 'self' data:; img-src 'self' data:"
 
 
 def add_pages(app: web.Application) -> None:
@@ -38,11 +29,28 @@ def add_pages(app: web.Application) -> None:
         path = assets.get(request.match_info["name"])
         if path is None:
             raise web.HTTPNotFound
-        return web.FileResponse(path, headers=ASSET_HEADERS)
+        # GraphiQL's web workers obey the policy on their own script. An asset's name holds a hash of its content.
+        return _file(path, GRAPHIQL_POLICY, cache="public, max-age=31536000, immutable")
 
+    for path in BOARD_PATHS:
+        app.router.add_get(path, _board)
     app.router.add_get("/graphiql", _graphiql)
     app.router.add_get("/assets/{name}", asset)
 
 
+async def _board(request: web.Request) -> web.FileResponse:
+    return _file(STATIC_DIR / "index.html", BOARD_POLICY)
+
+
 async def _graphiql(request: web.Request) -> web.FileResponse:
-    return web.FileResponse(STATIC_DIR / "graphiql.html", headers=PAGE_HEADERS)
+    return _file(STATIC_DIR / "graphiql.html", GRAPHIQL_POLICY)
+
+
+def _file(path: Path, policy: str, cache: str = "no-cache") -> web.FileResponse:
+    headers = {
+        "Content-Security-Policy": policy,
+        "Referrer-Policy": "no-referrer",
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": cache,
+    }
+    return web.FileResponse(path, headers=headers)

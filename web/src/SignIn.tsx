@@ -13,7 +13,7 @@ export function SignIn({ refused }: { refused: boolean }) {
         Token
         <input name="token" type="password" autoComplete="off" autoFocus required />
       </label>
-      <button>Sign in</button>
+      <button className="primary">Sign in</button>
     </form>
   );
 }

@@ -1,10 +1,9 @@
 import { createTransport, type Transport } from "@graphiql/toolkit";
 import { createClient } from "graphql-ws";
+import { HTTP_URL, SOCKET_URL } from "../endpoint";
 import { signOut } from "../session";
 import { isExample } from "./examples";
 import { rememberTask } from "./walkthrough";
-
-const ENDPOINT = "/graphql";
 
 export function transportFor(token: string): Transport {
   const authorization = `Bearer ${token}`;
@@ -22,13 +21,13 @@ export function transportFor(token: string): Transport {
   }
 
   return createTransport({
-    url: ENDPOINT,
+    url: HTTP_URL,
     headers: { authorization },
     supportedMethods: ["POST"],
     enableIncrementalDelivery: false,
     fetch: observedFetch,
     subscriptionClient: createClient({
-      url: location.origin.replace(/^http/, "ws") + ENDPOINT,
+      url: SOCKET_URL,
       connectionParams: { authorization },
     }),
   });

@@ -2,6 +2,7 @@
 
 import { useGraphiQL } from "@graphiql/react";
 import { useEffect } from "react";
+import { newIdempotencyKey } from "../endpoint";
 import { isExample } from "./examples";
 
 const STORAGE_KEY = "claimboard:example-variables";
@@ -23,11 +24,6 @@ export function rememberTask(answer: Answer): void {
   );
 }
 
-// Not crypto.randomUUID, which a page served over plain HTTP from another machine lacks.
-function newKey(): string {
-  return `graphiql-${crypto.getRandomValues(new BigUint64Array(1))[0]!.toString(36)}`;
-}
-
 /** Edits the text in place, which keeps the user's other variables, comments and layout. */
 function withValues(variables: string, values: Record<string, unknown>): string {
   return variables.replace(/"(\w+)":\s*(?:"[^"]*"|\d+)/g, (pair, name: string) =>
@@ -41,7 +37,7 @@ export function FillExampleVariables(): null {
   const inExample = useGraphiQL((state) => isExample(state.tabs[state.activeTabIndex]?.query));
   useEffect(() => {
     if (editor && inExample) {
-      editor.setValue(withValues(editor.getValue(), { ...remembered(), key: newKey() }));
+      editor.setValue(withValues(editor.getValue(), { ...remembered(), key: newIdempotencyKey() }));
     }
   }, [editor, tabId, inExample]);
   return null;

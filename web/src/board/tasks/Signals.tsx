@@ -1,0 +1,93 @@
+// What someone should know about a task at a glance.
+
+import type { CardFragment, Priority, UnclaimableReason } from "#api";
+import { useClock } from "../api/clock";
+import { Bar, Member, Tag, Time, type Tone } from "../ui/Marks";
+import { words } from "../ui/wording";
+import { isOutstanding } from "./vocabulary";
+
+const LONGEST_LEASE_SECONDS = 3600;
+const NEARLY_OVER_SECONDS = 20;
+
+const PRIORITY_TONES: Partial<Record<Priority, Tone>> = { EMERGENCY: "red", CRITICAL: "red", HIGH: "amber" };
+
+export function PriorityMark({ task: { priority } }: { task: CardFragment }) {
+  return (
+    <span className="priority" data-priority={priority} data-tone={PRIORITY_TONES[priority] ?? "grey"}>
+      {words(priority)}
+    </span>
+  );
+}
+
+function Hindrance({ task, reason }: { task: CardFragment; reason: UnclaimableReason }) {
+  switch (reason) {
+    case "DEPENDENCIES": {
+      // The blockers may be an ancestor's, or beyond the first few.
+      const numbers = task.firstBlockers.nodes.filter(isOutstanding).map(({ number }) => `#${number}`);
+      const more = numbers.length > 0 && task.firstBlockers.pageInfo.hasNextPage ? "…" : "";
+      return <Tag icon="lock">Waits for {numbers.join(", ") + more || "other tasks"}</Tag>;
+    }
+    case "SUBTASKS":
+      return <Tag icon="lock">Waits for its subtasks</Tag>;
+    case "NOT_BEFORE":
+      return <NotBefore time={task.notBefore!} />;
+    case "DEPENDENCY_FAILED":
+      return <Tag tone="red" icon="lock">A blocker failed</Tag>;
+    case "ANCESTOR":
+      return <Tag tone="amber" icon="lock">Its plan was stopped</Tag>;
+    case "BUDGET":
+      return <Tag tone="red" icon="lock">Budget spent</Tag>;
+    case "ARCHIVED":
+      return <Tag icon="lock">Archived</Tag>;
+    // The column and the lease already say these.
+    case "STATUS":
+    case "CLAIMED":
+      return null;
+  }
+}
+
+function NotBefore({ time }: { time: string }) {
+  // No event marks the moment.
+  const passed = useClock((now) => now >= Date.parse(time));
+  return !passed && <Tag icon="lock">Claimable <Time at={time} /></Tag>;
+}
+
+export function Signals({ task }: { task: CardFragment }) {
+  return (
+    <>
+      {task.dueAt && isOutstanding(task) && (
+        <Tag tone={task.overdue ? "red" : "grey"} icon="clock">
+          {task.overdue ? "Overdue: due" : "Due"} <Time at={task.dueAt} />
+        </Tag>
+      )}
+      {task.unclaimableReasons.map((reason) => (
+        <Hindrance key={reason} task={task} reason={reason} />
+      ))}
+      {task.attemptsExhausted && <Tag tone="red" icon="alert">Out of attempts</Tag>}
+    </>
+  );
+}
+
+export function Lease({ task, claim }: { task: CardFragment; claim: NonNullable<CardFragment["claim"]> }) {
+  const end = Date.parse(claim.expiresAt);
+  const left = useClock((now) => (claim.expired ? 0 : Math.max(0, Math.ceil((end - now) / 1000))));
+  // A claim moves `updatedAt` and a renewal does not, so the bar spans the claim so far.
+  const length = Math.min(LONGEST_LEASE_SECONDS, (end - Date.parse(task.updatedAt)) / 1000);
+  return (
+    <div className="lease">
+      <Member agent={claim.owner} />
+      {left > 0 ? (
+        <>
+          <span role="timer" title={`Left on the lease of attempt ${claim.attemptNumber}`}>
+            {Math.floor(left / 60)}:{String(left % 60).padStart(2, "0")}
+          </span>
+          <Bar fraction={left / length} tone={left > NEARLY_OVER_SECONDS ? "blue" : "amber"} />
+        </>
+      ) : (
+        <Tag tone="amber" icon="alert">
+          Interrupted <Time at={claim.expiresAt} />
+        </Tag>
+      )}
+    </div>
+  );
+}
