@@ -4,11 +4,10 @@ import asyncio
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Generator
-from contextlib import contextmanager, nullcontext
-from typing import Any, NoReturn
+from contextlib import ExitStack, contextmanager, nullcontext
+from typing import Any
 
 import pydantic
-import typer
 
 from ..domain import checks
 from ..domain.refusals import Refusal
@@ -18,15 +17,11 @@ from ..persistence.database import Database
 from ..persistence.local.cluster import LocalPostgresError, local_postgres
 from ..resolvers import agents, workspaces
 from ..server import processes
-from ..server.app import create_app
 from ..server.settings import Settings
 from . import local_access
-from .local_access import ADMIN_TOKEN, SERVER_URL, WORKSPACE_ID
-
-
-def fail(message: object) -> NoReturn:
-    typer.echo(f"claimboard: {message}", err=True)
-    raise typer.Exit(1)
+from .access import fail
+from .local_access import ADMIN_TOKEN, WORKSPACE_ID
+from .mcp_endpoint import create_app_with_mcp
 
 
 def settings(**options: Any) -> Settings:
@@ -57,17 +52,18 @@ def operate(url: str, action: Callable[..., Awaitable[Any]], *arguments: Any) ->
     return asyncio.run(run())
 
 
-def serve(settings: Settings, factory: processes.AppFactory = create_app) -> None:
+def serve(settings: Settings, factory: processes.AppFactory = create_app_with_mcp) -> None:
     try:
         listener = processes.listen(settings)
     except OSError as error:
         fail(f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. Try another --port.")
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-    with listener, prepared_database(settings) as url:
+    with listener, prepared_database(settings) as url, ExitStack() as stack:
         greeting = [f"Claimboard is serving at {address}/graphql"]
         if not settings.database_url:
             greeting += _local_greeting(settings, url, address)
+            stack.enter_context(local_access.advertised(settings.data_dir, address))
         if not processes.serve(factory, settings, url, listener, lambda: print(*greeting, sep="\n", flush=True)):
             fail("A worker stopped unexpectedly.")
 
@@ -79,7 +75,6 @@ def _local_greeting(settings: Settings, url: str, address: str) -> list[str]:
         access = operate(url, workspaces.create_workspace, "My workspace")
         local_access.write(data_dir, ADMIN_TOKEN, access["token"])
         local_access.write(data_dir, WORKSPACE_ID, access["workspaceId"])
-    local_access.write(data_dir, SERVER_URL, address)
     token = local_access.read(data_dir, ADMIN_TOKEN)
     if not (token and operate(url, agents.caller_with_token, token)):
         return [f"GraphiQL: {address}/graphiql", "For a new admin token: claimboard workspace replace-token"]

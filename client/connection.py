@@ -50,8 +50,8 @@ class RequestFailed(ApiError):
 class NoReply(ApiError):
     """The server is away or busy. A write may or may not have happened."""
 
-    def __init__(self, message: str) -> None:
-        super().__init__(Unavailable.code, message)
+    def __init__(self, message: str, code: str = Unavailable.code) -> None:
+        super().__init__(code, message)
 
 
 class NotConnected(NoReply):
@@ -114,8 +114,8 @@ class Connection:
 
 def _unless_busy(response: Row) -> Row:
     for error in response.get("errors", ()):
-        if error["extensions"]["code"] in (Unavailable.code, RateLimited.code):
-            raise NoReply(error["message"])
+        if (code := error["extensions"]["code"]) in (Unavailable.code, RateLimited.code):
+            raise NoReply(error["message"], code)
     return response
 
 
@@ -129,7 +129,7 @@ async def connect(url: str, token: str, patience: float = PATIENCE_SECONDS) -> A
             async with session.post(f"{url}/graphql", json=request, allow_redirects=False) as response:
                 body = await response.read()
         except aiohttp.ClientConnectorError as error:
-            raise NotConnected(f"Cannot reach {url}: {error.strerror}. Is the server running?") from None
+            raise NotConnected(f"Cannot reach {url}. Is the server running? ({error.os_error})") from None
         except (aiohttp.ClientError, TimeoutError) as error:
             raise NoReply(f"No reply came from {url}: {str(error) or 'it took too long'}.") from None
         if response.content_type == "application/graphql-response+json":

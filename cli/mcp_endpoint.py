@@ -1,0 +1,97 @@
+"""The server with `/mcp` beside `/graphql`. Its tools call the API as any client would, but within the process."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, MutableMapping
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import aiohttp_cors
+import orjson
+from aiohttp import hdrs, web
+
+from ..client.connection import Connection
+from ..domain import limits
+from ..domain.errors import RequestError
+from ..domain.vocabulary import Row
+from ..server import http
+from ..server.api import API, Api, failure, parse_request
+from ..server.app import create_app
+from ..server.settings import Settings
+
+_Message = MutableMapping[str, Any]
+
+_BODY_SECONDS = 60
+_WHO_AM_I = parse_request({"query": "{ viewer { id } }"})
+
+
+def create_app_with_mcp(settings: Settings, serving_url: str) -> web.Application:
+    async def handle(request: web.Request) -> web.Response:
+        origin = request.headers.get(hdrs.ORIGIN)
+        if origin is not None and not {origin, "*"} & {*settings.cors_origins}:
+            raise web.HTTPForbidden(text="This origin is not among CLAIMBOARD_CORS_ORIGINS.")
+        try:
+            return await _admit(request)
+        except RequestError as error:
+            return http.refusal(error)
+
+    app = create_app(settings, serving_url)
+    route = app.router.add_route(hdrs.METH_POST, "/mcp", handle)
+    if settings.cors_origins:
+        app[aiohttp_cors.APP_CONFIG_KEY].add(route)
+    return app
+
+
+async def _admit(request: web.Request) -> web.Response:
+    api, authorization = request.app[API], request.headers.get(hdrs.AUTHORIZATION, "")
+    # Only a statement finds out that a remembered credential has been revoked.
+    await api.execute(authorization, _WHO_AM_I)
+    agent_id = (await api.credentials.check(authorization)).caller.id
+    with api.admission.holding(agent_id, min(request.content_length or limits.REQUEST_BYTES, limits.REQUEST_BYTES)):
+        body = await _read(request)
+    with api.admission.holding(agent_id, len(body)):
+        return await _answer(Connection(partial(_execute, api, authorization), patience=0), request, body)
+
+
+async def _read(request: web.Request) -> bytes:
+    try:
+        return await asyncio.wait_for(request.read(), _BODY_SECONDS)
+    except TimeoutError:
+        raise web.HTTPRequestTimeout from None
+    except web.RequestPayloadError:
+        raise web.HTTPBadRequest from None
+
+
+async def _answer(connection: Connection, request: web.Request, body: bytes) -> web.Response:
+    # The SDK loads on first use, and in a thread so that other requests go on meanwhile.
+    await asyncio.to_thread(import_module, "..client.mcp.server", __package__)
+    from ..client.mcp.server import serve_exchange
+
+    return await _call_asgi(partial(serve_exchange, connection), request, body)
+
+
+async def _execute(api: Api, authorization: str, request: Row) -> Row:
+    try:
+        response = await api.execute(authorization, parse_request(request))
+    except Exception as error:
+        response = failure(error)
+    return orjson.loads(orjson.dumps(response))
+
+
+async def _call_asgi(application: Callable[..., Awaitable[None]], request: web.Request, body: bytes) -> web.Response:
+    incoming: asyncio.Queue[_Message] = asyncio.Queue()
+    incoming.put_nowait({"type": "http.request", "body": body})
+    sent: list[_Message] = []
+
+    async def send(message: _Message) -> None:
+        sent.append(message)
+
+    headers = [(name.lower(), value) for name, value in request.raw_headers]
+    scope = {"type": "http", "method": request.method, "path": request.path, "query_string": b"", "headers": headers}
+    await application(scope, incoming.get, send)
+    start, *parts = sent
+    return web.Response(
+        status=start["status"],
+        headers=[(name.decode(), value.decode()) for name, value in start["headers"]],
+        body=b"".join(part.get("body", b"") for part in parts),
+    )

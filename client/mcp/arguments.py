@@ -1,0 +1,112 @@
+"""The tools' arguments, as JSON Schema. Every byte here is read by a model, so the API is left to check ranges."""
+
+from enum import StrEnum
+
+from ...domain import limits
+from ...domain.vocabulary import Direction, Priority, RecordType, Row, SettableStatus, TaskSort, TaskStatus
+
+LONGEST_PAGE = 50
+
+TEXT: Row = {"type": "string"}
+INTEGER: Row = {"type": "integer"}
+FLAG: Row = {"type": "boolean"}
+OBJECT: Row = {"type": "object"}
+TIME: Row = {"type": "string", "description": "RFC 3339, with an offset"}
+DAY: Row = {"type": "string", "description": "YYYY-MM-DD, in UTC, included"}
+# A task's id or number.
+TASK: Row = {"type": ["string", "integer"]}
+
+
+def described(schema: Row, description: str) -> Row:
+    return schema | {"description": description}
+
+
+def word(words: type[StrEnum]) -> Row:
+    return {"type": "string", "enum": [each.lower() for each in words]}
+
+
+def list_of(item: Row) -> Row:
+    return {"type": "array", "items": item}
+
+
+def fields(required: Row, optional: Row) -> Row:
+    schema: Row = {"type": "object", "properties": required | optional, "additionalProperties": False}
+    return schema | {"required": list(required)} if required else schema
+
+
+def _one_or_more(item: Row) -> Row:
+    return {"anyOf": [item, list_of(item)]}
+
+
+def _nullable(schema: Row) -> Row:
+    types = schema["type"]
+    return schema | {"type": [types, "null"] if isinstance(types, str) else [*types, "null"]}
+
+
+KEY = {"idempotency_key": described(TEXT, "New for each write; the same to retry it")}
+REVISED = {"id": TASK, "expected_revision": INTEGER} | KEY
+HELD = REVISED | {"claim_id": TEXT}
+LEASE = {
+    "lease_seconds": described(INTEGER, f"{limits.SHORTEST_LEASE} to {limits.LONGEST_LEASE}")
+    | {"default": limits.DEFAULT_LEASE}
+}
+CHECKPOINT = {"checkpoint": {"description": "Any JSON, kept for whoever comes next"}}
+ARCHIVED = {"include_archived": FLAG}
+PAGED = {
+    "page": INTEGER | {"minimum": 1, "default": 1},
+    "per_page": INTEGER | {"minimum": 1, "maximum": LONGEST_PAGE, "default": limits.DEFAULT_PAGE},
+}
+LINKS = list_of(fields({"type": word(RecordType), "id": TEXT}, {}))
+EVIDENCE = {"source_refs": described(list_of(TEXT), "Pointers to evidence, such as URLs or commits")}
+
+_ALWAYS_SET = {
+    "status": word(SettableStatus),
+    "priority": word(Priority),
+    "labels": list_of(TEXT),
+    "links": LINKS,
+    "blocked_by_ids": list_of(TASK),
+}
+_CLEARABLE = {
+    "description": TEXT,
+    "due_at": TIME,
+    "not_before": TIME,
+    "assigned_agent_id": TEXT,
+    "team_id": TEXT,
+    "parent_id": TASK,
+    "intent": TEXT,
+    "payload_ref": TEXT,
+    "max_attempts": INTEGER,
+    "budget_usd": {"type": ["string", "number"]},
+    "budget_tokens": INTEGER,
+}
+NEW_TASK = _ALWAYS_SET | _CLEARABLE | {"custom_fields": OBJECT, "requester_id": TEXT}
+CHANGES = fields(
+    {},
+    {"title": TEXT}
+    | _ALWAYS_SET
+    | {name: _nullable(schema) for name, schema in _CLEARABLE.items()}
+    | {"custom_fields": described(OBJECT, "Sets only the keys named; null removes one")},
+)
+
+WORK_FILTER = {
+    "query": described(TEXT, "Part of the title, or an id or number"),
+    "priority": _one_or_more(word(Priority)),
+    "labels": described(list_of(TEXT), "Has all of these"),
+    "intent": TEXT,
+    "assigned_agent_id": TEXT,
+    "unassigned": FLAG,
+    "team_id": TEXT,
+    "parent_id": TASK,
+    "record_type": word(RecordType),
+    "record_id": described(TEXT, "Linked to this record; needs record_type"),
+    "custom_fields": described(OBJECT, "Equal to these values"),
+}
+FILTER = WORK_FILTER | {
+    "ids": list_of(TASK),
+    "status": _one_or_more(word(TaskStatus)),
+    **dict.fromkeys(("claim_owner_id", "requester_id"), TEXT),
+    **dict.fromkeys(("claimable", "outstanding", "overdue", "claim_expired", "attempts_exhausted"), FLAG),
+    **dict.fromkeys(("routed", "has_parent", "include_archived"), FLAG),
+    **dict.fromkeys(("due_from", "due_to"), DAY),
+}
+ORDER = {"sort": word(TaskSort) | {"default": "title"}, "direction": word(Direction), "emergency_first": FLAG}

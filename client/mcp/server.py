@@ -1,0 +1,103 @@
+"""The tools as an MCP server, over standard input and output or one HTTP exchange."""
+
+import re
+from importlib.metadata import version
+from typing import Any
+
+from jsonschema import Draft202012Validator
+from mcp import MCPError, types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.types import Receive, Scope, Send
+
+from ...domain import limits
+from ...domain.refusals import InvalidInput
+from ...domain.vocabulary import Input, Row, camel_case
+from ..connection import ApiError, Connection
+from .results import as_text
+from .spelling import for_agent
+from .tools import INSTRUCTIONS, TOOLS
+
+_VERSION = version("claimboard")
+_LISTING = [
+    types.Tool(
+        name=name,
+        description=tool.description,
+        input_schema=tool.schema,
+        annotations=types.ToolAnnotations(read_only_hint=True) if tool.read_only else None,
+    )
+    for name, tool in TOOLS.items()
+]
+_VALIDATORS: dict[str, Any] = {name: Draft202012Validator(tool.schema) for name, tool in TOOLS.items()}
+# The API's messages name its own fields.
+_ARGUMENT_NAMES = {camel_case(name): name for tool in TOOLS.values() for name in tool.schema["properties"]}
+_LONGEST_PROBLEM = 300
+
+
+async def serve_stdio(connection: Connection) -> None:
+    server = _server(connection)
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+async def serve_exchange(connection: Connection, scope: Scope, receive: Receive, send: Send) -> None:
+    """Answers one ASGI request. Nothing outlives it, so a caller that hangs up cancels its tool."""
+    manager = StreamableHTTPSessionManager(
+        _server(connection), json_response=True, stateless=True, max_request_body_size=limits.REQUEST_BYTES
+    )
+    async with manager.run():
+        await manager.handle_request(scope, receive, send)
+
+
+def _server(connection: Connection) -> Server:
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=_LISTING)
+
+    async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+        if call.name not in TOOLS:
+            raise MCPError(types.INVALID_PARAMS, f"There is no such tool. These exist: {', '.join(TOOLS)}.")
+        try:
+            result = await TOOLS[call.name].run(connection, _checked(call.name, call.arguments or {}))
+        except ApiError as error:
+            return _reply(_refusal(error), is_error=True)
+        return _reply(result, is_error="errors" in result)
+
+    return Server(
+        "claimboard",
+        version=_VERSION,
+        instructions=INSTRUCTIONS,
+        get_tool_input_schema=lambda name: TOOLS[name].schema if name in TOOLS else None,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+def _checked(tool: str, arguments: Input) -> Input:
+    # Models often send null for an argument that they mean to leave out.
+    given = {name: value for name, value in arguments.items() if value is not None}
+    problems = [
+        (".".join(map(str, error.path)) or "arguments", error.message[-_LONGEST_PROBLEM:])
+        for error in _VALIDATORS[tool].iter_errors(given)
+    ]
+    if problems:
+        refusal = InvalidInput(problems)
+        raise ApiError(refusal.code, str(refusal), **refusal.details)
+    return given
+
+
+def _refusal(error: ApiError) -> Row:
+    details = for_agent(error.details)
+    for problem in details.get("problems", ()):
+        problem.update({part: _respelled(text) for part, text in problem.items()})
+    return {"code": error.code.lower(), "message": _respelled(error.message)} | details
+
+
+def _respelled(text: str) -> str:
+    return re.sub(r"\w+", lambda word: _ARGUMENT_NAMES.get(word[0], word[0]), text)
+
+
+def _reply(result: Row, is_error: bool) -> types.CallToolResult:
+    return types.CallToolResult(
+        content=[types.TextContent(text=as_text(result))], structured_content=result, is_error=is_error
+    )
