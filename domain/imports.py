@@ -86,8 +86,9 @@ def _batch_rules(batch: Input) -> Iterable[Problem]:
         if activity["type"] == ActivityType.TASK_OUTCOME
         for task_ref in activity.get("task_refs") or ()
     }
+    tasks: list[Input] = batch.get("tasks") or []
     attempts: set[str] = set()
-    for index, task in enumerate(batch.get("tasks") or ()):
+    for index, task in enumerate(tasks):
         if task.get("outcome_ref") and (task["outcome_ref"], task["external_id"]) not in outcomes:
             yield f"tasks.{index}.outcomeRef", "must be a TASK_OUTCOME in this batch that is about this task"
         own = {attempt["external_id"] for attempt in task.get("attempts") or ()}

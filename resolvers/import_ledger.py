@@ -14,7 +14,7 @@ from ..persistence import imports, tables, tasks
 from ..persistence.database import Contention
 from .writes import Write, new_id
 
-_DIFFERS = "was imported before and differs now; the earlier import was left as it is"
+_DIFFERS = "was imported before, differently, and is left as it was; if it is another thing, name another source"
 # An activity that is sent again may name more of its tasks.
 _MAY_GROW = ("task_refs", "attempt_ref")
 
@@ -33,7 +33,7 @@ class Ledger:
 
     async def read(self) -> None:
         """Takes no lock. Of two imports that both find an entry new, one fails on the ledger's key and reads again."""
-        entries = [
+        entries: list[tuple[str, str, Input]] = [
             (kind, f"{camel_case(kind)}.{index}", entry)
             for kind in KINDS
             for index, entry in enumerate(self._batch.get(kind) or ())

@@ -1,0 +1,184 @@
+"""Files in and out of a real server."""
+
+import csv
+import json
+import re
+
+import pytest
+import servers
+from claimboard.client.connection import connect
+from claimboard.client.transfer import export, formats, upload
+from claimboard.client.transfer.backlog import Unreadable
+from clients import at, holding
+from coordination import archive, ask_approval, note, team_of
+
+
+def connection_of(client):
+    return connect(str(client.http.make_url("")).rstrip("/"), client.token)
+
+
+async def exported(client):
+    async with connection_of(client) as connection:
+        return "\n".join([json.dumps(line) async for line in export.lines(connection, lambda _: None)])
+
+
+async def imported(client, text, advance=lambda _: None, **options):
+    backlog = formats.read(text.encode(), "file", **options)
+    async with connection_of(client) as connection:
+        return await upload.upload(connection, backlog, advance), backlog.remarks
+
+
+def comparable(text):
+    """An export's lines with ids numbered as they appear, less the importing admin, whom nothing names."""
+    ids = {}
+    lines = []
+    for line in text.splitlines():
+        agent = json.loads(line).get("agent")
+        if not agent or agent["name"] != "Importer":
+            lines.append(re.sub(r"[0-9a-f-]{36}", lambda found: str(ids.setdefault(found[0], len(ids))), line))
+    return [json.loads(line) for line in lines]
+
+
+@pytest.fixture
+async def target(new_workspace):
+    admin = await new_workspace()
+    await admin.do("agentUpdate", id=admin.id, changes={"name": "Importer"})
+    return admin
+
+
+@pytest.fixture
+async def busy(admin, agent, rival, expire):
+    """A workspace with something of every kind."""
+    await admin.do("workspaceUpdate", changes={"name": "Busy", "defaultMaxAttempts": 2})
+    await admin.do("customFieldRegister", key="size", type="SELECT", options=["S", "L"])
+    await admin.do("customFieldRegister", key="old", type="NUMBER")
+    await admin.add_agent("READER", "HUMAN", subject="ada")
+    team, record = await team_of(admin, agent), await admin.record(description="About", externalRef="p-1")
+    link = [{"type": "PROJECT", "id": record["id"]}]
+    await admin.do("taskDelete", **at(await admin.create("Leaves a gap")))
+    plan = await admin.create("Plan", budgetUsd="1", links=link, teamId=team, customFields={"size": "S", "old": 1})
+    first, second = [await rival.create(title, parentId=plan["id"], labels=["x"]) for title in ("First", "Second")]
+    await admin.create("Waits", blockedByIds=[second["id"]], assignedAgentId=rival.id, dueAt="2030-01-01T00:00:00Z")
+
+    second, first = await agent.claim(second), await agent.claim(first)
+    both = {"taskIds": [first["id"], second["id"]], "records": link, "sourceRefs": ["commit"]}
+    outcome = (await agent.do("activityAppend", type="TASK_OUTCOME", body="Both done", **both))["activity"]
+    await agent.do("usageRecord", taskId=first["id"], claimId=first["claim"]["id"], costUsd="1." + "1" * 30, model="m")
+    for task in (first, second):
+        await agent.change("taskComplete", **holding(task), outcomeId=outcome["id"])
+
+    asked = await ask_approval(agent, await agent.claim(await admin.create("Asks")))
+    changed = await admin.update(await admin.change("taskApprove", **at(asked), reason="Go"), title="Asks again")
+    await ask_approval(agent, await agent.claim(changed))
+    await agent.change("taskFail", **holding(await agent.claim(await admin.create("Fails"))), reason="Broken")
+    tried = await agent.claim(await admin.create("Tried"))
+    tried = await agent.change("taskClaimRenew", **holding(tried), checkpoint={"step": [1]})
+    await expire(tried)
+    await agent.change("taskClaimRelease", **holding(await agent.claim(tried)), status="OPEN", reason="Stuck")
+    talked = await admin.create("Talked about")
+    secret, *_ = [await note(agent, talked) for _ in range(10)]
+    await admin.do("activityRedact", id=secret["id"], reason="Secret")
+    await archive(admin, talked)
+    await admin.do("activityAppend", type="NOTE", body="Only about the record", records=link)
+    await admin.do("recordArchive", **at(record))
+    await admin.do("customFieldRemove", key="old")
+    await admin.do("agentRevoke", id=rival.id)
+    return admin
+
+
+@pytest.mark.parametrize("batch", [1, 500])
+async def test_an_export_is_restored_whole_and_only_once(busy, target, monkeypatch, batch):
+    monkeypatch.setattr(upload, "BATCH_ENTRIES", batch)
+    original = await exported(busy)
+    created, remarks = await imported(target, original)
+    assert created == {"agents": 4, "teams": 1, "records": 1, "tasks": 8, "activities": 12, "usageEntries": 1}
+    assert not remarks
+    created, remarks = await imported(target, original)
+    assert (created.total(), remarks) == (0, {})
+    assert comparable(await exported(target)) == comparable(original)
+
+    derived = """{ tasks(filter: {includeArchived: true}) { nodes {
+        number unclaimableReasons attemptsExhausted checkpoint usage(includeSubtasks: true) { costUsd }
+        approvals { nodes { state superseded } } attempts { nodes { number outcome { body } } }
+    } } }"""
+    assert await target.read(derived) == await busy.read(derived)
+    assert (await target.create())["number"] == 10
+    (asking,) = (await target.read("{ tasks(filter: {status: AWAITING_APPROVAL}) { nodes { id revision } } }"))["nodes"]
+    assert (await target.change("taskApprove", **at(asking)))["status"] == "OPEN"
+
+
+async def test_credentials_and_live_claims_stay_behind(admin, agent, claimed, target):
+    text = await exported(admin)
+    assert "cb_" not in text
+    assert "token" not in text
+    _, remarks = await imported(target, text)
+    assert ["in progress" in message for message in remarks] == [True]
+    assert await target.read('{ task(id: "1") { status claim { id } attempts { nodes { state } } } }') == {
+        "status": "OPEN",
+        "claim": None,
+        "attempts": {"nodes": [{"state": "REVOKED"}]},
+    }
+    assert (await target.change("taskClaimNext"))["claim"]["attemptNumber"] == 2
+
+
+async def test_a_workspace_in_use_keeps_its_settings_and_is_not_its_own_target(admin, task, target):
+    await admin.do("workspaceUpdate", changes={"autoAssign": True})
+    await target.create()
+    text = await exported(admin)
+    _, remarks = await imported(target, text)
+    assert list(remarks.values()) == [["autoAssign"], ["line 2"]]
+    assert await target.read("{ workspace { autoAssign } }") == {"autoAssign": False}
+    with pytest.raises(Unreadable, match="Import it into another"):
+        await imported(admin, text)
+
+
+async def test_the_servers_refusal_names_the_line(admin, task, target):
+    with pytest.raises(Unreadable, match="line 2: title must not be blank"):
+        await imported(target, (await exported(admin)).replace("A task", " "))
+
+
+async def test_an_interrupted_import_can_be_run_again(admin, monkeypatch):
+    def interrupt(_count):
+        raise InterruptedError
+
+    monkeypatch.setattr(upload, "BATCH_ENTRIES", 2)
+    text = "id,title,blocked by,comment\n1,a,2,Hello\n2,b,3,\n3,c,,"
+    with pytest.raises(InterruptedError):
+        await imported(admin, text, interrupt)
+    created, _ = await imported(admin, text)
+    assert (created["tasks"], created["activities"]) == (1, 1)
+    assert (await admin.titles(), await admin.titles(claimable=True)) == (["a", "b", "c"], ["c"])
+
+
+async def test_files_with_the_same_ids_do_not_collide_and_a_named_source_survives_a_new_title(admin):
+    for title in ("a", "b"):
+        await imported(admin, f"id,title\n1,{title}")
+    await imported(admin, "title\ntwin\ntwin")
+    await imported(admin, "id,title\n1,c", source="sheet")
+    _, remarks = await imported(admin, "id,title\n1,renamed", source="sheet")
+    assert await admin.titles() == ["a", "b", "c", "twin", "twin"]
+    assert list(remarks.values()) == [["line 2"]]
+
+
+def test_the_commands_take_csv_out_and_back_with_formulas_as_text(served, database_url, tmp_path):
+    def run(*arguments, token=served.token):
+        ran = servers.run(*map(str, arguments), url=served.url, token=token)
+        assert ran.returncode == 0, ran.stderr
+        return ran.stdout
+
+    sheet, out = tmp_path / "in.csv", tmp_path / "out.csv"
+    sheet.write_text('id,title,labels,parent,blocked by,\x1b[2J\n1,=1+1,"[""a,b""]",,,x\n2,@b,-c,1,,\n3,c,,,"1,2",')
+    assert "\x1b" not in run("import", sheet, "--dry-run")
+    assert json.loads(run("import", sheet, "--json"))["created"] == 3
+    run("export", out)
+    with out.open(encoding="utf-8-sig", newline="") as file:
+        rows = [(row["title"], row["labels"], row["parent"], row["blocked_by"]) for row in csv.DictReader(file)]
+    assert rows == [("'=1+1", '["a,b"]', "", ""), ("'@b", "'-c", "1", ""), ("c", "", "", "1, 2")]
+
+    other = servers.create_workspace(database_url=database_url)["token"]
+    run("import", out, token=other)
+    assert run("export", "--format", "csv", token=other) == out.read_text("utf-8-sig")
+
+    assert servers.run("export", str(out), url=served.url, token="wrong").returncode == 6
+    assert "'=1+1" in out.read_text()
+    assert sorted(tmp_path.iterdir()) == [sheet, out]
