@@ -1,23 +1,6 @@
-import shutil
-
-import pytest
-from playwright.async_api import async_playwright, expect
-
-CHROMIUM = shutil.which("chromium")
-PATIENCE_MS = 60_000
-
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
-expect.set_options(timeout=PATIENCE_MS)
-
-
-@pytest.fixture
-async def page():
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=CHROMIUM)
-        page = await browser.new_page(viewport={"width": 1500, "height": 1000})
-        page.set_default_timeout(PATIENCE_MS)
-        yield page
-        await browser.close()
+from browsers import page as page
+from browsers import watch
+from playwright.async_api import expect
 
 
 async def run_tab(page, name):
@@ -41,10 +24,7 @@ async def reload_once_saved(page, active_tab):
 
 
 async def test_the_examples_walk_a_task_to_completion_with_no_typing_and_no_outside_network(page, served):
-    requested, complaints = [], []
-    page.context.on("request", lambda request: requested.append(request.url))
-    page.on("pageerror", complaints.append)
-    page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+    requested, complaints = watch(page)
     await page.goto(f"{served.url}/graphiql#token={served.token}")
 
     created = await run_tab(page, "Create")

@@ -35,9 +35,9 @@ def test_the_wheel_holds_every_source_file_and_the_built_pages(checkout, tmp_pat
 
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         packed = {name for name in wheel.namelist() if ".dist-info/" not in name}
-        page = wheel.read("claimboard/server/static/graphiql.html").decode()
+        pages = "".join(wheel.read(f"claimboard/server/static/{name}.html").decode() for name in ("index", "graphiql"))
     static = {name for name in packed if name.startswith("claimboard/server/static/")}
-    linked = {f"claimboard/server/static{url}" for url in re.findall(r'(?:src|href)="([^"]+)"', page)}
+    linked = {f"claimboard/server/static{url}" for url in re.findall(r'(?:src|href)="([^"]+)"', pages)}
 
     assert packed - static == sources
     assert linked and linked <= static

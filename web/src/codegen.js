@@ -24,9 +24,8 @@ const types = await codegen({
   config: {
     scalars: { BigInt: "number", Date: "string", DateTime: "string", Decimal: "string", JSON: "unknown" },
     strictScalars: true,
-    nonOptionalTypename: true,
-    skipTypeNameForRoot: true,
     useTypeImports: true,
+    documentNodeImport: "urql#TypedDocumentNode",
   },
 });
 
@@ -36,4 +35,7 @@ const possibleTypes = Object.values(schema.getTypeMap())
   .map((type) => [type.name, schema.getPossibleTypes(type).map(String)]);
 
 mkdirSync("generated", { recursive: true });
-writeFileSync("generated/api.ts", `${types}\nexport const possibleTypes = ${JSON.stringify(Object.fromEntries(possibleTypes))};\n`);
+writeFileSync(
+  "generated/api.ts",
+  `${types}\nexport const possibleTypes = ${JSON.stringify(Object.fromEntries(possibleTypes))};\n`,
+);

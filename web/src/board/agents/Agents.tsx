@@ -50,7 +50,11 @@ export function Agents() {
                     </p>
                   </div>
                   {/* Replacing one's own token would sign one out before the new one could be copied. */}
-                  {agent.id === viewer.id ? <Tag>You</Tag> : viewer.administers && <Access agent={agent} onIssued={setIssued} />}
+                  {agent.id === viewer.id ? (
+                    <Tag>You</Tag>
+                  ) : (
+                    viewer.administers && <Access agent={agent} onIssued={setIssued} />
+                  )}
                 </li>
               ))}
             </ul>
@@ -71,7 +75,9 @@ function NewAgent({ onIssued, onClose }: { onIssued(issued: IssuedFragment): voi
       title="New agent"
       action="Issue token"
       onClose={onClose}
-      submit={(field) => create({ name: field("name"), kind: field("kind") as AgentKind, role: field("role") as Role }).then(onIssued)}
+      submit={(field) =>
+        create({ name: field("name"), kind: field("kind") as AgentKind, role: field("role") as Role }).then(onIssued)
+      }
     >
       <label>
         Name
@@ -106,9 +112,16 @@ function Access({ agent: { id, name }, onIssued }: { agent: MemberFragment; onIs
   return (
     <div className="actions">
       <button onClick={() => setAsking("replace")}>Replace token</button>
-      <button className="danger" onClick={() => setAsking("revoke")}>Revoke</button>
+      <button className="danger" onClick={() => setAsking("revoke")}>
+        Revoke
+      </button>
       {asking === "replace" && (
-        <FormDialog title={`Replace the token of ${name}?`} action="Replace token" onClose={close} submit={() => replace({ id }).then(onIssued)}>
+        <FormDialog
+          title={`Replace the token of ${name}?`}
+          action="Replace token"
+          onClose={close}
+          submit={() => replace({ id }).then(onIssued)}
+        >
           <p>The present token stops working at once. The agent keeps its claims and its history.</p>
         </FormDialog>
       )}

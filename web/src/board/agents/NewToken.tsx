@@ -2,7 +2,11 @@ import type { IssuedFragment } from "#api";
 import { Copyable } from "../ui/Copyable";
 import { Dialog } from "../ui/Forms";
 
-const mcpConfiguration = (claimboard: object) => JSON.stringify({ mcpServers: { claimboard } }, null, 2);
+/** One setting to a line, which fits the dialog where full indentation does not. */
+function mcpConfiguration(server: object): string {
+  const settings = Object.entries(server).map(([name, value]) => `  "${name}": ${JSON.stringify(value)}`);
+  return `{"mcpServers": {"claimboard": {\n${settings.join(",\n")}\n}}}`;
+}
 
 export function NewToken({ issued: { agent, token }, onClose }: { issued: IssuedFragment; onClose(): void }) {
   const url = location.origin;
@@ -14,7 +18,9 @@ export function NewToken({ issued: { agent, token }, onClose }: { issued: Issued
         </p>
       ) : (
         <>
-          <p className="notice" data-tone="amber">Copy it now. It is not shown again.</p>
+          <p className="notice" data-tone="amber">
+            Copy it now. It is not shown again.
+          </p>
           <Copyable label="Token" text={token} />
           {agent.kind === "HUMAN" ? (
             <Copyable label="Sign-in link" text={`${url}/#token=${token}`} />
@@ -22,18 +28,28 @@ export function NewToken({ issued: { agent, token }, onClose }: { issued: Issued
             <>
               <Copyable
                 label="MCP over HTTP"
-                text={mcpConfiguration({ type: "http", url: `${url}/mcp`, headers: { Authorization: `Bearer ${token}` } })}
+                text={mcpConfiguration({
+                  type: "http",
+                  url: `${url}/mcp`,
+                  headers: { Authorization: `Bearer ${token}` },
+                })}
               />
               <Copyable
                 label="MCP over stdio"
-                text={mcpConfiguration({ command: "claimboard", args: ["mcp"], env: { CLAIMBOARD_URL: url, CLAIMBOARD_TOKEN: token } })}
+                text={mcpConfiguration({
+                  command: "claimboard",
+                  args: ["mcp"],
+                  env: { CLAIMBOARD_URL: url, CLAIMBOARD_TOKEN: token },
+                })}
               />
             </>
           )}
         </>
       )}
       <div className="actions">
-        <button className="primary" onClick={onClose}>Done</button>
+        <button className="primary" onClick={onClose}>
+          Done
+        </button>
       </div>
     </Dialog>
   );

@@ -31,4 +31,4 @@ export function useClock<T extends string | number | boolean>(derive: (now: numb
   return useSyncExternalStore(subscribe, () => derive(now));
 }
 
-setInterval(tick, 1000);
+setInterval(tick, 500);

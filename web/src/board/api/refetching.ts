@@ -61,9 +61,12 @@ export function createRefetching(): { exchange: Exchange; refetch(): void } {
       onResult({ operation, error }) {
         const watch = watches.get(operation.key);
         if (operation.kind === "mutation") {
-          // People expect to see their own change at once.
-          watches.forEach(endRest);
-          refetch();
+          // People expect to see their own change at once. But first the cache re-runs the same queries, which would
+          // take the place of these reads in the client's queue.
+          setTimeout(() => {
+            watches.forEach(endRest);
+            refetch();
+          });
         } else if (watch) {
           watch.stale ||= !!error && isTransient(error.response);
           rest(watch);

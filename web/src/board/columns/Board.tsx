@@ -61,7 +61,11 @@ export function Board() {
             {statuses.length > 1 && (
               <div className="endings">
                 {statuses.map((status) => (
-                  <button key={status} aria-pressed={status === ending} onClick={() => setEnding(status === ending ? "" : status)}>
+                  <button
+                    key={status}
+                    aria-pressed={status === ending}
+                    onClick={() => setEnding(status === ending ? "" : status)}
+                  >
                     {words(status)} <strong>{count(total([status]))}</strong>
                   </button>
                 ))}

@@ -19,8 +19,12 @@ export function Decision({ task, approval }: { task: CardFragment; approval: App
 
   const buttons = (
     <>
-      <button name="verdict" value="reject" className="danger">Reject</button>
-      <button name="verdict" value="approve" className="primary">Approve</button>
+      <button name="verdict" value="reject" className="danger">
+        Reject
+      </button>
+      <button name="verdict" value="approve" className="primary">
+        Approve
+      </button>
     </>
   );
   return (
@@ -28,7 +32,9 @@ export function Decision({ task, approval }: { task: CardFragment; approval: App
       <p className="byline">
         <Member agent={approval.requestedBy} /> asked for approval · <Time at={approval.requestedAt} />
       </p>
-      <p className="notice prose" data-tone="violet">{approval.reason}</p>
+      <p className="notice prose" data-tone="violet">
+        {approval.reason}
+      </p>
       {viewer.decides && viewer.id !== approval.requestedBy.id ? (
         <Form submit={decide} buttons={buttons}>
           <textarea name="reason" aria-label="Your answer" placeholder="Your answer (needed to reject)" />

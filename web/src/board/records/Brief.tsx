@@ -10,7 +10,9 @@ import { words } from "../ui/wording";
 
 export function Brief({ id }: { id: string }) {
   const reading = useRead(BriefDocument, { id });
-  return <Loaded reading={reading}>{({ brief }) => (brief ? <Contents {...brief} /> : <Missing what="record" />)}</Loaded>;
+  return (
+    <Loaded reading={reading}>{({ brief }) => (brief ? <Contents {...brief} /> : <Missing what="record" />)}</Loaded>
+  );
 }
 
 function Contents({ record, outstandingTasks, activities, markdown }: NonNullable<BriefQuery["brief"]>) {

@@ -28,11 +28,17 @@ export function Facts({ task }: { task: DetailsFragment }) {
   ));
   return (
     <dl className="panel facts">
-      <Fact name="Priority"><PriorityMark task={task} /></Fact>
-      <Fact name="Requester"><Member agent={task.requester} /></Fact>
+      <Fact name="Priority">
+        <PriorityMark task={task} />
+      </Fact>
+      <Fact name="Requester">
+        <Member agent={task.requester} />
+      </Fact>
       <Fact name="Assignee">{task.assignedAgent && <Member agent={task.assignedAgent} />}</Fact>
       <Fact name="Team">{task.team?.name}</Fact>
-      <Fact name="Due">{task.dueAt && new Date(task.dueAt).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}</Fact>
+      <Fact name="Due">
+        {task.dueAt && new Date(task.dueAt).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}
+      </Fact>
       <Fact name="Labels">{labels.length > 0 && labels}</Fact>
       {task.links.map(({ record }) => (
         <Fact key={record.id} name={words(record.type)}>
@@ -42,19 +48,30 @@ export function Facts({ task }: { task: DetailsFragment }) {
       <Fact name="Intent">{task.intent}</Fact>
       <Fact name="Payload">{task.payloadRef && <code>{task.payloadRef}</code>}</Fact>
       {Object.entries(task.customFields as Record<string, unknown>).map(([key, value]) => (
-        <Fact key={key} name={key}>{[value].flat().join(", ")}</Fact>
+        <Fact key={key} name={key}>
+          {[value].flat().join(", ")}
+        </Fact>
       ))}
-      <Fact name="Updated"><Time at={task.updatedAt} /></Fact>
+      <Fact name="Updated">
+        <Time at={task.updatedAt} />
+      </Fact>
     </dl>
   );
 }
 
 function Spending({ spent, budget, say, unit = "" }: SpendingProps) {
-  if (budget === null) return <p><strong>{say(spent)}</strong> {unit}</p>;
+  if (budget === null)
+    return (
+      <p>
+        <strong>{say(spent)}</strong> {unit}
+      </p>
+    );
   const fraction = spent >= Number(budget) ? 1 : spent / Number(budget);
   return (
     <div className="spending">
-      <p><strong>{say(spent)}</strong> of {say(Number(budget))} {unit}</p>
+      <p>
+        <strong>{say(spent)}</strong> of {say(Number(budget))} {unit}
+      </p>
       <Bar fraction={fraction} tone={fraction === 1 ? "red" : fraction >= BUDGET_WARNING ? "amber" : "green"} />
     </div>
   );

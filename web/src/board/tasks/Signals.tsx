@@ -32,11 +32,23 @@ function Hindrance({ task, reason }: { task: CardFragment; reason: UnclaimableRe
     case "NOT_BEFORE":
       return <NotBefore time={task.notBefore!} />;
     case "DEPENDENCY_FAILED":
-      return <Tag tone="red" icon="lock">A blocker failed</Tag>;
+      return (
+        <Tag tone="red" icon="lock">
+          A blocker failed
+        </Tag>
+      );
     case "ANCESTOR":
-      return <Tag tone="amber" icon="lock">Its plan was stopped</Tag>;
+      return (
+        <Tag tone="amber" icon="lock">
+          Its plan was stopped
+        </Tag>
+      );
     case "BUDGET":
-      return <Tag tone="red" icon="lock">Budget spent</Tag>;
+      return (
+        <Tag tone="red" icon="lock">
+          Budget spent
+        </Tag>
+      );
     case "ARCHIVED":
       return <Tag icon="lock">Archived</Tag>;
     // The column and the lease already say these.
@@ -49,7 +61,13 @@ function Hindrance({ task, reason }: { task: CardFragment; reason: UnclaimableRe
 function NotBefore({ time }: { time: string }) {
   // No event marks the moment.
   const passed = useClock((now) => now >= Date.parse(time));
-  return !passed && <Tag icon="lock">Claimable <Time at={time} /></Tag>;
+  return (
+    !passed && (
+      <Tag icon="lock">
+        Claimable <Time at={time} />
+      </Tag>
+    )
+  );
 }
 
 export function Signals({ task }: { task: CardFragment }) {
@@ -63,14 +81,18 @@ export function Signals({ task }: { task: CardFragment }) {
       {task.unclaimableReasons.map((reason) => (
         <Hindrance key={reason} task={task} reason={reason} />
       ))}
-      {task.attemptsExhausted && <Tag tone="red" icon="alert">Out of attempts</Tag>}
+      {task.attemptsExhausted && (
+        <Tag tone="red" icon="alert">
+          Out of attempts
+        </Tag>
+      )}
     </>
   );
 }
 
 export function Lease({ task, claim }: { task: CardFragment; claim: NonNullable<CardFragment["claim"]> }) {
   const end = Date.parse(claim.expiresAt);
-  const left = useClock((now) => (claim.expired ? 0 : Math.max(0, Math.ceil((end - now) / 1000))));
+  const left = useClock((now) => (claim.expired ? 0 : Math.max(0, Math.floor((end - now) / 1000))));
   // A claim moves `updatedAt` and a renewal does not, so the bar spans the claim so far.
   const length = Math.min(LONGEST_LEASE_SECONDS, (end - Date.parse(task.updatedAt)) / 1000);
   return (

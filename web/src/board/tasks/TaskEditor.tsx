@@ -93,7 +93,11 @@ function Fields({ task, opened, edits, setEdits }: FieldsProps) {
   const settable = SETTABLE_STATUSES.some((status) => status === saved.status);
   // Saving replaces the whole list, so part of one cannot be edited.
   const allBlockersKnown = !task || task.blockedBy.totalCount === task.blockedBy.nodes.length;
-  const readable: Partial<Draft> = { status: words(saved.status), priority: words(saved.priority), assignedAgentId: assignee?.name };
+  const readable: Partial<Draft> = {
+    status: words(saved.status),
+    priority: words(saved.priority),
+    assignedAgentId: assignee?.name,
+  };
 
   function field(name: keyof Draft, label: string, control: (binding: Binding) => ReactNode) {
     const id = prefix + name;
@@ -101,16 +105,26 @@ function Fields({ task, opened, edits, setEdits }: FieldsProps) {
     return (
       <div className="field">
         <label htmlFor={id}>{label}</label>
-        {control({ id, value: edits[name] ?? saved[name], onChange: ({ target }) => setEdits({ ...edits, [name]: target.value }) })}
-        {contested && <p className="theirs prose">They changed it to: {readable[name] ?? (saved[name] || "nothing")}</p>}
+        {control({
+          id,
+          value: edits[name] ?? saved[name],
+          onChange: ({ target }) => setEdits({ ...edits, [name]: target.value }),
+        })}
+        {contested && (
+          <p className="theirs prose">They changed it to: {readable[name] ?? (saved[name] || "nothing")}</p>
+        )}
       </div>
     );
   }
 
   return (
     <>
-      {field("title", "Title", (binding) => <input {...binding} required />)}
-      {field("description", "Description", (binding) => <textarea {...binding} className="tall" />)}
+      {field("title", "Title", (binding) => (
+        <input {...binding} required />
+      ))}
+      {field("description", "Description", (binding) => (
+        <textarea {...binding} className="tall" />
+      ))}
       <div className="pairs">
         {field("priority", "Priority", (binding) => (
           <select {...binding}>
@@ -122,8 +136,12 @@ function Fields({ task, opened, edits, setEdits }: FieldsProps) {
             <Options values={settable ? SETTABLE_STATUSES : [saved.status]} />
           </select>
         ))}
-        {field("dueAt", "Due", (binding) => <input {...binding} type="datetime-local" max="9999-12-31T00:00" />)}
-        {field("labels", "Labels", (binding) => <input {...binding} placeholder="Separated by commas" />)}
+        {field("dueAt", "Due", (binding) => (
+          <input {...binding} type="datetime-local" max="9999-12-31T00:00" />
+        ))}
+        {field("labels", "Labels", (binding) => (
+          <input {...binding} placeholder="Separated by commas" />
+        ))}
         {plans && (
           <>
             {field("assignedAgentId", "Assignee", (binding) => (
@@ -136,9 +154,14 @@ function Fields({ task, opened, edits, setEdits }: FieldsProps) {
                 ))}
               </select>
             ))}
-            {field("budgetUsd", "Budget in dollars", (binding) => <input {...binding} type="number" min={0} step="any" placeholder="None" />)}
-            {allBlockersKnown && field("blockedByIds", "Waits for", (binding) => <input {...binding} placeholder="Task numbers" />)}
-            {field("parentId", "Part of", (binding) => <input {...binding} placeholder="A task number" />)}
+            {field("budgetUsd", "Budget in dollars", (binding) => (
+              <input {...binding} type="number" min={0} step="any" placeholder="None" />
+            ))}
+            {allBlockersKnown &&
+              field("blockedByIds", "Waits for", (binding) => <input {...binding} placeholder="Task numbers" />)}
+            {field("parentId", "Part of", (binding) => (
+              <input {...binding} placeholder="A task number" />
+            ))}
           </>
         )}
       </div>

@@ -49,7 +49,11 @@ function Details({ task }: { task: DetailsFragment }) {
               <Decision key={pending.id} task={task} approval={pending} />
             </section>
           )}
-          {task.failureReason && <p className="notice prose" data-tone="red">{task.failureReason}</p>}
+          {task.failureReason && (
+            <p className="notice prose" data-tone="red">
+              {task.failureReason}
+            </p>
+          )}
           {task.description ? <p className="prose">{task.description}</p> : <p className="muted">No description.</p>}
           {task.checkpoint != null && (
             <details>
@@ -64,8 +68,14 @@ function Details({ task }: { task: DetailsFragment }) {
             <section className="panel" aria-label="Claim">
               <h2>Attempt {claim.attemptNumber}</h2>
               <Lease task={task} claim={claim} />
-              {claim.expired && <p className="muted">Anyone may claim it now. The attempt may have had effects elsewhere.</p>}
-              {viewer.revokes && <button className="danger" onClick={() => setRevoking(claim)}>Revoke claim</button>}
+              {claim.expired && (
+                <p className="muted">Anyone may claim it now. The attempt may have had effects elsewhere.</p>
+              )}
+              {viewer.revokes && (
+                <button className="danger" onClick={() => setRevoking(claim)}>
+                  Revoke claim
+                </button>
+              )}
             </section>
           )}
           <Facts task={task} />
@@ -87,7 +97,9 @@ function RevokeClaim({ id, claim, onClose }: { id: string; claim: Claim; onClose
       action="Revoke claim"
       dangerous
       onClose={onClose}
-      submit={(field) => revoke({ id, claimId: claim.id, reason: field("reason"), status: field("status") as SettableStatus })}
+      submit={(field) =>
+        revoke({ id, claimId: claim.id, reason: field("reason"), status: field("status") as SettableStatus })
+      }
     >
       <p>{claim.owner.name} will be unable to renew or finish it. This does not stop or undo its work elsewhere.</p>
       <label>

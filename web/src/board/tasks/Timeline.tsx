@@ -1,5 +1,5 @@
 import type { ActivityFragment, ApprovalFragment, AttemptFragment, DetailsFragment, MemberFragment } from "#api";
-import { AddNoteDocument, type ActivityAppendInput } from "#api";
+import { type ActivityAppendInput, AddNoteDocument } from "#api";
 import { useWrite } from "../api/requests";
 import { useViewer } from "../api/viewer";
 import { Form } from "../ui/Forms";
@@ -41,12 +41,22 @@ function ofAttempt(attempt: AttemptFragment): Entry[] {
   const ending = ATTEMPT_ENDINGS[state];
   if (!ending) return [start];
   const [at, who] = state === "EXPIRED" ? [attempt.expiresAt, owner] : [attempt.endedAt!, attempt.endedBy ?? owner];
-  return [{ key: `${id} end`, at, who, did: `${ending[0]} attempt ${number}`, tone: ending[1], text: attempt.reason }, start];
+  return [
+    { key: `${id} end`, at, who, did: `${ending[0]} attempt ${number}`, tone: ending[1], text: attempt.reason },
+    start,
+  ];
 }
 
 function ofApproval(approval: ApprovalFragment): Entry[] {
   const { id, requestedAt, requestedBy, reason, decidedAt, decidedBy, decision } = approval;
-  const request: Entry = { key: id, at: requestedAt, who: requestedBy, did: "asked for approval", tone: "violet", text: reason };
+  const request: Entry = {
+    key: id,
+    at: requestedAt,
+    who: requestedBy,
+    did: "asked for approval",
+    tone: "violet",
+    text: reason,
+  };
   const decided = DECISIONS[approval.state];
   if (!decided || !decidedAt || !decidedBy) return [request];
   const did = `${decided[0]} the request${approval.superseded ? " (the task has changed since)" : ""}`;
@@ -56,7 +66,9 @@ function ofApproval(approval: ApprovalFragment): Entry[] {
 function ofActivity({ id, type, author, body, sourceRefs, createdAt, redactionReason }: ActivityFragment): Entry {
   const [did, tone]: [string, Tone] = type === "NOTE" ? ["added a note", "grey"] : ["reported an outcome", "green"];
   const entry = { key: id, at: createdAt, who: author, tone, references: sourceRefs };
-  return body === null ? { ...entry, did: `${did}, since redacted`, text: redactionReason } : { ...entry, did, text: body };
+  return body === null
+    ? { ...entry, did: `${did}, since redacted`, text: redactionReason }
+    : { ...entry, did, text: body };
 }
 
 function Entries({ entries }: { entries: Entry[] }) {
@@ -68,7 +80,9 @@ function Entries({ entries }: { entries: Entry[] }) {
             <Member agent={who} /> {did} · <Time at={at} />
           </p>
           {text && <p className="prose">{text}</p>}
-          {references?.map((reference, index) => <code key={index}>{reference}</code>)}
+          {references?.map((reference, index) => (
+            <code key={index}>{reference}</code>
+          ))}
         </li>
       ))}
     </ol>
@@ -85,7 +99,13 @@ export function Activities({ list }: { list: { nodes: ActivityFragment[]; totalC
 }
 
 export function Timeline({ task }: { task: DetailsFragment }) {
-  const created: Entry = { key: task.id, at: task.createdAt, who: task.requester, did: "requested this task", tone: "grey" };
+  const created: Entry = {
+    key: task.id,
+    at: task.createdAt,
+    who: task.requester,
+    did: "requested this task",
+    tone: "grey",
+  };
   const entries = [
     ...task.attempts.nodes.flatMap(ofAttempt),
     ...task.approvals.nodes.flatMap(ofApproval),

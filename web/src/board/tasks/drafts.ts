@@ -2,7 +2,8 @@
 
 import type { EditableFragment, Priority, SettableStatus, TaskChanges } from "#api";
 
-const list = (text: string, separator: RegExp) => [...new Set(text.split(separator).map((item) => item.trim()))].filter(Boolean);
+const list = (text: string, separator: RegExp) =>
+  [...new Set(text.split(separator).map((item) => item.trim()))].filter(Boolean);
 
 const PARSERS = {
   title: (text: string) => text,

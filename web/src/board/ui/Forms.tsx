@@ -10,6 +10,10 @@ interface FormProps {
   children: ReactNode;
 }
 
+function reveal(element: HTMLElement | null): void {
+  element?.scrollIntoView({ block: "nearest" });
+}
+
 /** Keeps what was typed until a write succeeds, and shows why one did not. */
 export function Form({ submit, buttons, children }: FormProps) {
   const [busy, setBusy] = useState(false);
@@ -37,7 +41,7 @@ export function Form({ submit, buttons, children }: FormProps) {
     <form className="form" onSubmit={onSubmit} aria-busy={busy}>
       {children}
       {refused && (
-        <div className="notice" data-tone="red" role="alert">
+        <div ref={reveal} className="notice" data-tone="red" role="alert">
           {refused.refusal.problems?.map(({ field, message }) => (
             <p key={field + message}>
               <strong>{words(field.replace(/^changes\.|Ids?\b|\.\d+/g, ""))}:</strong> {message}

@@ -34,7 +34,15 @@ function Icon({ name }: { name: keyof typeof ICONS }) {
   );
 }
 
-export function Tag({ tone = "grey", icon, children }: { tone?: Tone; icon?: keyof typeof ICONS; children: ReactNode }) {
+export function Tag({
+  tone = "grey",
+  icon,
+  children,
+}: {
+  tone?: Tone;
+  icon?: keyof typeof ICONS;
+  children: ReactNode;
+}) {
   return (
     <span className="tag" data-tone={tone}>
       {icon && <Icon name={icon} />}

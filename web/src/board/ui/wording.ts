@@ -1,7 +1,12 @@
 // Values as people read them.
 
 const RELATIVE = new Intl.RelativeTimeFormat("en", { style: "narrow" });
-const UNITS = [["year", 31_536_000], ["day", 86_400], ["hour", 3600], ["minute", 60]] as const;
+const UNITS = [
+  ["year", 31_536_000],
+  ["day", 86_400],
+  ["hour", 3600],
+  ["minute", 60],
+] as const;
 const COUNT = new Intl.NumberFormat("en");
 const DOLLARS = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
 const SMALL_DOLLARS = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumSignificantDigits: 2 });
@@ -20,6 +25,6 @@ export function relative(time: string, now: number): string {
   const seconds = (Date.parse(time) - now) / 1000;
   const unit = UNITS.find(([, length]) => Math.abs(seconds) >= length);
   if (unit) return RELATIVE.format(Math.round(seconds / unit[1]), unit[0]);
-  // The clock ticks once a second, so something that has just happened can seem slightly ahead.
+  // The clock is only good to a second or two, so something that has just happened can seem slightly ahead.
   return seconds > 3 ? "in under a minute" : "just now";
 }
