@@ -1,6 +1,7 @@
 """Import and export."""
 
 import csv
+import gc
 import json
 import os
 import sys
@@ -53,6 +54,8 @@ def import_file(
         with _progress("Importing", sum(map(len, backlog.entries.values()))) as advance:
             return await upload.upload(connection, backlog, advance)
 
+    # Reading makes millions of objects that all stay alive, so the usual frequent collections would only walk them.
+    gc.set_threshold(1_000_000)
     try:
         backlog = formats.read(file.read(), file.name, encoding=encoding, source=source, day_first=day_first)
         summary = _summary(backlog, None if dry_run else access.run(send))

@@ -153,6 +153,7 @@ def test_github_issues_need_only_a_title():
     "saved",
     [
         "\ufeff" + SHEET.replace("\n", "\r\n"),
+        SHEET.replace(",,1,,", ",,1.0,,").replace("Open", "\uff2f\uff50\uff45\uff4e"),
         SHEET.replace(",", ";").replace("web;", "web,"),
         SHEET.replace(",", "\t").replace("web\t", "web,"),
         SHEET.replace("Title", " TITLE ").replace("Blocked by", "blocked_by"),
@@ -191,6 +192,11 @@ def test_a_sheet_as_people_save_it_reads_like_a_clean_one(saved):
 def test_a_file_that_cannot_be_read_is_refused_with_the_cause_and_the_line(text, message):
     with pytest.raises(Unreadable, match=message):
         read(text)
+
+
+def test_a_task_is_recognised_however_its_accents_and_spaces_were_saved():
+    (composed,), (decomposed,) = (read(f"title\n{title}").tasks for title in ("Caf\xe9 menu", "Cafe\u0301\xa0menu"))
+    assert composed.fields["externalId"] == decomposed.fields["externalId"]
 
 
 def test_the_order_of_a_date_and_the_encoding_can_be_named():

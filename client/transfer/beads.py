@@ -59,8 +59,10 @@ def read(lines: list[Value], remarks: Remarks) -> list[Issue]:
             issue = holder if edge.issue_id in (None, bead.id) else by_id.get(edge.issue_id)
             if issue is None:
                 remarks.add(f"{holder.where} → {edge.issue_id}", "an edge of an issue not in the file is left out")
-            elif edge.type in ("blocks", "parent-child"):
-                (issue.blockers if edge.type == "blocks" else issue.parents).append(edge.depends_on_id)
+            elif plain(edge.type) == "blocks":
+                issue.blockers.append(edge.depends_on_id)
+            elif plain(edge.type) == "parentchild":
+                issue.parents.append(edge.depends_on_id)
             else:
                 remarks.add(f"{issue.where} → {edge.depends_on_id}", f"a link of type {edge.type!r} is left out")
     return [issue for _, issue in beads]

@@ -5,13 +5,18 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple, Self, cast
 
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError, model_validator
 
 from .backlog import Remarks, Unreadable
 
 _NEXT_VALUE = re.compile(r"\S")
 
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+def _whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), BeforeValidator(_whole)]
 
 
 class Value(NamedTuple):
@@ -27,7 +32,7 @@ def values(text: str) -> Iterator[Value]:
         try:
             content, end = decoder.raw_decode(text, found.start())
         except json.JSONDecodeError as error:
-            cause = f"this is not JSON, or the file was cut short ({error.msg.removesuffix(' at')})"
+            cause = f"this is not valid JSON, or the file was cut short ({error.msg.removesuffix(' at')})"
             raise Unreadable(f"line {error.lineno}, column {error.colno}: {cause}. Mend it, or export again.") from None
         except (RecursionError, ValueError):
             raise Unreadable(

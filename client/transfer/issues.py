@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from unicodedata import normalize
 
 from ...domain import limits
 from ...domain.vocabulary import UNSUCCESSFUL, ActivityType, Input, Priority, TaskStatus
@@ -68,7 +69,7 @@ class Issue:
 
 def plain(word: str) -> str:
     """Without the letter case, spaces and punctuation in which spellings of one name differ."""
-    return re.sub(r"[\W_]", "", word).casefold()
+    return re.sub(r"[\W_]", "", normalize("NFKC", word)).casefold()
 
 
 def with_sections(description: str | None, sections: dict[str, str | None]) -> str | None:
@@ -101,8 +102,9 @@ def to_backlog(
 
 
 def _external_id(seen: Counter[str], *parts: str | None) -> str:
-    """Twins are told apart by their order."""
-    digest = hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+    """The same however an editor has saved the accents and spaces. Twins are told apart by their order."""
+    words = [normalize("NFKC", part or "").split() for part in parts]
+    digest = hashlib.sha256(json.dumps(words).encode()).hexdigest()[:32]
     seen[digest] += 1
     return f"{digest}-{seen[digest]}"
 

@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Iterator
 from typing import Any
+from unicodedata import normalize
 
 from ...domain.vocabulary import Row, camel_case
 from .backlog import Remarks, Unreadable
@@ -151,7 +152,7 @@ def _issue(row: dict[str, list[str]], where: str) -> Issue:
 
 def _id(text: str) -> str:
     # A column of numbers with gaps in it often comes back with decimals.
-    return re.sub(r"^(\d+)\.0$", r"\1", text.removeprefix("#"))
+    return re.sub(r"^(\d+)\.0$", r"\1", normalize("NFKC", text).removeprefix("#"))
 
 
 def _members(text: str) -> list[str]:

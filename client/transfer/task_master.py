@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .backlog import Remarks
+from .dates import Dates
 from .documents import Model, Name, Value
 from .issues import Issue, with_sections
 
@@ -46,7 +47,8 @@ def read(content: dict[str, Any], remarks: Remarks) -> list[Issue]:
         if holds_tasks(tagged):
             tag = _Tag.read(Value(f"tag {name}", tagged))
             # Every project has a task 1, and many give it the same title.
-            root = Issue("", "", "", birthmark=tag.metadata.created)
+            created = tag.metadata.created and Dates((), None).read(tag.metadata.created, f"tag {name}")
+            root = Issue("", "", "", birthmark=created)
             issues += _issues(name, tag.tasks, root, "", remarks)
         else:
             remarks.add(name, "a key that holds no tasks is left out")
