@@ -8,6 +8,7 @@ from .proxy import Link
 
 # How many connections, replies or agents one fault strikes.
 VICTIMS = 5
+_POOLED_CONNECTIONS = 20
 
 
 async def kill_a_server(stage, random):
@@ -46,8 +47,8 @@ async def commit_after_the_cut(stage, random):
 
 
 async def hold_writes_past_a_lease(stage, _random):
-    for _ in range(VICTIMS):
-        await stage.proxy.interfere("write", Link.hold, 1.1)
+    """On every connection at once: otherwise a reclaim gets in first, and the lease is never what decides."""
+    await asyncio.gather(*(stage.proxy.interfere("write", Link.hold, 1.2) for _ in range(_POOLED_CONNECTIONS)))
 
 
 async def hold_commits_past_a_retry(stage, _random):
