@@ -1,0 +1,153 @@
+import asyncio
+import json
+import re
+import signal
+
+import pytest
+import servers
+from claimboard.cli import local_access
+from clients import holding
+from terminals import Terminal, line_with, url_of
+
+
+@pytest.fixture
+def terminal(admin):
+    return Terminal.of(admin)
+
+
+@pytest.fixture
+def local(admin, tmp_path):
+    """A data directory as a local server leaves it."""
+    local_access.write(tmp_path, local_access.SERVER_URL, url_of(admin.http))
+    local_access.write(tmp_path, local_access.ADMIN_TOKEN, admin.token)
+    return tmp_path
+
+
+async def test_a_task_goes_from_creation_to_completion(terminal):
+    number = (await terminal.json("create", "Ship it", "-d", "-", stdin="From a pipe"))["number"]
+    await terminal.text("claim", number)
+    await terminal.text("renew", number, "--checkpoint", '{"page": 3}')
+    await terminal.text("release", f"#{number}", "-m", "Lunch")
+    assert "Lunch" in await terminal.text("next")
+    await terminal.text("complete", number, "-m", "Shipped", "--ref", "commit 4f2a")
+    page = await terminal.text("show", number)
+    assert all(part in page for part in ("completed", "From a pipe", "Shipped", "commit 4f2a", '"page": 3', "Lunch"))
+
+
+async def test_things_are_named_as_people_name_them(admin, agent, terminal):
+    record = await admin.record("Apollo")
+    await admin.do("customFieldRegister", key="points", type="NUMBER")
+    named = ["--link", "apollo", "--assignee", "an agent", "--field", "points=3", "--due", "2030-01-31"]
+    task = await terminal.json("create", "Launch", "-l", "a", "-l", "b", *named)
+    assert (task["links"][0]["record"]["id"], task["assignedAgent"]["id"]) == (record["id"], agent.id)
+    assert (task["customFields"], task["dueAt"]) == ({"points": 3}, "2030-01-31T23:59:59+00:00")
+    changes = ["-l", "c", "--remove-label", "a", "--clear", "due", "--field", "points="]
+    edited = await terminal.json("edit", task["number"], *changes)
+    assert edited == edited | {"labels": ["b", "c"], "dueAt": None, "customFields": {}, "links": task["links"]}
+    assert "Launch" in await terminal.text("brief", "Apollo")
+
+
+async def test_a_list_is_most_urgent_first_and_says_when_there_is_more(admin, terminal):
+    await admin.complete(await admin.create("Finished", priority="EMERGENCY"))
+    await admin.do("taskCreateMany", tasks=[{"title": "Calm", "labels": ["x"]}, {"title": "Hot", "priority": "HIGH"}])
+    cut = await terminal.run("list", "-n", 1)
+    assert [line.split()[-1] for line in cut.out.splitlines()] == ["TITLE", "Hot"]
+    assert "--limit 0" in cut.err
+    assert [task["title"] for task in await terminal.json("list", "--all", "-n", 0)] == ["Finished", "Hot", "Calm"]
+    assert [task["title"] for task in await terminal.json("list", "-l", "x")] == ["Calm"]
+
+
+async def test_control_characters_are_spelled_out(admin, terminal):
+    hostile = "a\x1b]0;title\x07\x9b2J\u202e\rb"
+    task = await admin.create(hostile, description=hostile, labels=[hostile])
+    commands = (["list"], ["show", task["number"]], ["show", task["number"], "--handoff"], ["list", "--json"])
+    for printed in await asyncio.gather(*(terminal.text(*command) for command in commands)):
+        assert "0;title" in printed
+        assert printed.replace("\n", "").isprintable()
+
+
+async def test_exit_codes_say_what_went_wrong(admin, claimed, terminal):
+    stranger = Terminal(url=f"{url_of(admin.http)}/graphql", token="unknown")
+    runs = {
+        2: terminal.run("create", " "),
+        3: terminal.run("show", 999),
+        4: terminal.run("complete", claimed["number"], "-m", "Not mine"),
+        5: terminal.run("next"),
+        6: stranger.run("list"),
+    }
+    for status, ran in zip(runs, await asyncio.gather(*runs.values()), strict=True):
+        assert (ran.status, ran.out, ran.err[:12]) == (status, "", "claimboard: ")
+
+
+async def test_a_person_approves(agent, claimed, terminal):
+    await agent.do("taskRequestApproval", **holding(claimed), reason="May I?")
+    assert (await terminal.run("approve", claimed["number"], "--revision", claimed["revision"])).status == 4
+    assert (await terminal.json("approve", claimed["number"]))["status"] == "OPEN"
+
+
+async def test_watch_prints_events_until_interrupted(admin, terminal):
+    async with terminal.start("watch", "--json", "--type", "task_claimed") as watcher:
+        await line_with(watcher.stderr, "Watching")
+        await admin.claim(await admin.create("Seen"))
+        event = json.loads(await watcher.stdout.readline())
+        watcher.send_signal(signal.SIGINT)
+        assert await watcher.wait() == 130
+    assert (event["type"], event["task"]["title"]) == ("TASK_CLAIMED", "Seen")
+
+
+async def test_agents_are_managed_by_name(admin, terminal):
+    created = await terminal.json("agent", "create", "Scout", "--role", "reader")
+    scout = Terminal(url=url_of(admin.http), token=created["token"])
+    assert [agent["name"] for agent in await scout.json("agent", "list")] == ["Admin", "Scout"]
+    await terminal.text("agent", "revoke", "scout")
+    assert (await scout.run("list")).status == 6
+
+
+async def test_the_local_admin_keeps_access_after_replacing_its_token(admin, local):
+    terminal = Terminal(data_dir=local)
+    assert (await terminal.json("agent", "replace-token", "me"))["token"] != admin.token
+    assert (await terminal.json("create", "Still here"))["requester"]["id"] == admin.id
+
+
+async def test_the_local_token_goes_to_no_other_address(local, start_server):
+    ran = await Terminal(data_dir=local, url=url_of(await start_server())).run("list")
+    assert (ran.status, "Set CLAIMBOARD_TOKEN" in ran.err) == (6, True)
+
+
+async def test_a_stopped_server_withdraws_its_address(tmp_path):
+    with local_access.advertised(tmp_path, "http://127.0.0.1:8000"):
+        assert local_access.read(tmp_path, local_access.SERVER_URL)
+    ran = await Terminal(data_dir=tmp_path).run("list")
+    assert (ran.status, "claimboard serve" in ran.err) == (7, True)
+
+
+async def test_local_workers_share_an_agent_that_stays_revoked(admin, local, task):
+    terminal, work = Terminal(data_dir=local), ["work", "--as", "Night shift", "--until-empty", "--", "true"]
+    await asyncio.gather(terminal.text(*work), terminal.text(*work))
+    (attempt,) = (await admin.task(task, "attempts { nodes { owner { id } } }"))["attempts"]["nodes"]
+    members = (await admin.read("{ workspace { agents { nodes { id name kind role } } } }"))["agents"]["nodes"]
+    assert members[1:] == [attempt["owner"] | {"name": "Night shift", "kind": "AI", "role": "CONTRIBUTOR"}]
+    await admin.do("agentRevoke", id=attempt["owner"]["id"])
+    assert (await terminal.run(*work)).status == 6
+
+
+async def test_a_name_is_not_silently_overruled_by_a_token(terminal):
+    assert (await terminal.run("mcp", "--as", "Someone")).status == 2
+
+
+@pytest.mark.parametrize("command", ["--help", "list"])
+async def test_the_server_is_not_imported(local, command):
+    terminal = Terminal(data_dir=local)
+    terminal.environment["PYTHONPROFILEIMPORTTIME"] = "1"
+    imported = set(re.findall(r"\| +([\w.]+)$", (await terminal.run(command)).err, re.MULTILINE))
+    assert "typer" in imported
+    assert not imported & {"claimboard.server", "pydantic_settings", "sqlalchemy", "strawberry", "mcp"}
+
+
+async def test_the_shell_completes_words(terminal):
+    terminal.environment |= {
+        "_CLAIMBOARD_COMPLETE": "complete_bash",
+        "COMP_WORDS": f"{servers.COMMAND} list --status in",
+        "COMP_CWORD": "3",
+    }
+    assert (await terminal.text()).lower().split() == ["in_progress"]

@@ -1,0 +1,72 @@
+"""The client's retries, through a proxy that misbehaves."""
+
+import pytest
+from aiohttp import web
+from claimboard.client import agents, mutations
+from claimboard.client.connection import NoReply, NotConnected, Refused, RequestFailed, connect
+from clients import Client
+from terminals import url_of
+
+CREATE = mutations.create("id")
+
+
+@pytest.fixture
+def proxy(aiohttp_server, http):
+    """Takes what happens to each request in turn: "lost" after it has acted, or a status in its place."""
+
+    async def start(*faults):
+        faults = list(faults)
+
+        async def relay(request):
+            fault = faults.pop(0) if faults else None
+            if isinstance(fault, int):
+                return web.Response(status=fault)
+            response = await http.post("/graphql", data=await request.read(), headers=request.headers)
+            if fault == "lost":
+                request.transport.abort()
+            return web.Response(body=await response.read(), status=response.status, content_type=response.content_type)
+
+        app = web.Application()
+        app.router.add_post("/graphql", relay)
+        return url_of(await aiohttp_server(app))
+
+    return start
+
+
+async def test_a_write_whose_reply_is_lost_acts_once(admin, proxy):
+    async with connect(await proxy(503, "lost", 429), admin.token) as connection:
+        assert (await connection.write(CREATE, {"title": "Once"}))["replayed"]
+    assert await admin.titles() == ["Once"]
+
+
+async def test_a_token_whose_reply_is_lost_is_replaced(admin, proxy):
+    async with connect(await proxy("lost"), admin.token) as connection:
+        created = await agents.issue_token(connection, agents.CREATE, {"name": "New"})
+    assert await Client(admin.http, created["token"], None, None).read("{ viewer { name } }") == {"name": "New"}
+
+
+async def test_patience_runs_out(admin, proxy):
+    async with connect(await proxy(503), admin.token, patience=0) as connection:
+        with pytest.raises(NoReply, match="503"):
+            await connection.read("{ viewer { id } }")
+
+
+async def test_a_server_that_was_never_there_is_not_waited_for(aiohttp_server):
+    stopped = await aiohttp_server(web.Application())
+    url = url_of(stopped)
+    await stopped.close()
+    async with connect(url, "token", patience=float("inf")) as connection:
+        with pytest.raises(NotConnected):
+            await connection.read("{ viewer { id } }")
+
+
+async def test_errors_carry_their_codes_and_details(admin, proxy):
+    async with connect(await proxy(404), admin.token) as connection:
+        with pytest.raises(RequestFailed, match="not as Claimboard does"):
+            await connection.read("{ viewer { id } }")
+        with pytest.raises(RequestFailed) as failed:
+            await connection.read("{ nonsense }")
+        with pytest.raises(Refused) as refused:
+            await connection.write(CREATE, {"title": " "})
+    assert (failed.value.code, refused.value.code) == ("BAD_USER_INPUT", "INVALID_INPUT")
+    assert [problem["field"] for problem in refused.value.details["problems"]] == ["title"]
