@@ -11,15 +11,17 @@ from pathlib import Path
 
 from claimboard.persistence.local.cluster import local_postgres
 
-from . import coordination, live, scale, versus
+from . import coordination, live, scale, soak, versus
 
-PARTS = {"scale": scale.run, "coordination": coordination.run, "live": live.run, "versus": versus.run}
+USUAL = {"scale": scale.run, "coordination": coordination.run, "live": live.run, "versus": versus.run}
+PARTS = USUAL | {"soak": soak.run}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
+parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all but soak")
 parser.add_argument("--keep", type=Path, help="a directory in which seeded data and the peer are kept between runs")
 parser.add_argument("--rounds", type=int, default=5)
 parser.add_argument("--seconds", type=int, default=4, help="the length of a round")
+parser.add_argument("--minutes", type=int, default=10, help="the length of the soak")
 options = parser.parse_args()
 if not shutil.which("wrk"):
     sys.exit("The benchmarks need wrk. On Debian: apt-get install wrk")
@@ -32,5 +34,5 @@ with nullcontext(options.keep) if options.keep else tempfile.TemporaryDirectory(
     directory = Path(name)
     directory.mkdir(exist_ok=True)
     with local_postgres(directory / "data") as cluster_url:
-        results = [PARTS[part](cluster_url, directory, options) for part in options.parts or PARTS]
+        results = [PARTS[part](cluster_url, directory, options) for part in options.parts or USUAL]
 print(json.dumps({name: ratio for result in results for name, ratio in (result or {}).items()}))
