@@ -1,6 +1,8 @@
 import { useMemo } from "react";
 import { createRoot } from "react-dom/client";
 import { Provider } from "urql";
+// Imported here, and not from the stylesheet, so that the build lists its licence.
+import "@fontsource-variable/inter/wght.css";
 import "./ui/theme.css";
 import { useSession } from "../session";
 import { SignIn } from "../SignIn";
