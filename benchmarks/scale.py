@@ -127,6 +127,14 @@ async def every_mutation(admin, agent):
     await admin.do("workspaceUpdate", changes={"name": str(uuid4())})
 
 
+async def filtered_claims(admins, agents):
+    for _, (admin, agent) in product(range(WARM_UP + RUNS), list(zip(admins, agents, strict=True))):
+        await admin.do("taskCreate", title="At the back", priority="LOW", labels=["seldom"])
+        for name, label in (("common", "label1"), ("rare", "seldom")):
+            await agent.do("taskClaimNext", filter={"labels": [label]})
+            agent.timings[f"taskClaimNext by a {name} label"].append(agent.timings["taskClaimNext"].pop())
+
+
 def table(title, small, large, skip):
     say(f"| {title} | 10,000 tasks, ms | 1,000,000 | Ratio |\n" + "| --- " * 4 + "|")
     rows = [(name, small.milliseconds(name, skip), large.milliseconds(name, skip)) for name in large.timings if name]
@@ -184,6 +192,7 @@ async def measure(servers, workspaces):
         agents = [await admin.add_agent() for admin in admins]
         for _, (admin, agent) in product(range(WARM_UP + RUNS), list(zip(admins, agents, strict=True))):
             await every_mutation(admin, agent)
+        await filtered_claims(admins, agents)
         table("Write", *admins, WARM_UP)
         await compare(admins, workspaces, growing_reads, 4)
         table("Read that may grow", *admins, 1)

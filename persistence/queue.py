@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import FromClause, Integer, and_, cast, func, or_, select, true
+from sqlalchemy import FromClause, and_, case, cast, func, or_, select, true
 from sqlalchemy.dialects.postgresql import array
 
 from ..domain.vocabulary import Row, TaskStatus
@@ -17,13 +17,29 @@ from .database import Session
 from .entities import ENTITIES
 from .reading import Reading, Want
 from .reads import joined, split
-from .statements import CALLER, Ids, Rows, Sql, Statement, array_of, constant, exists, is_any, json_row, param, query
+from .statements import (
+    CALLER,
+    Ids,
+    Rows,
+    Sql,
+    Statement,
+    array_of,
+    constant,
+    exists,
+    is_any,
+    json_row,
+    json_rows,
+    param,
+    query,
+)
 from .tables import agents, tasks, team_members
 from .tables.columns import Id
 from .tasks import COMMON_LANE, for_deciding
 
 # Enough that agents who look at the same moment each find one that the others have not locked.
 _CANDIDATES = 16
+# How far along a lane a filter is tried before its own index is.
+_REACH = 5_000
 
 
 def _best_first(task: FromClause) -> list[Sql]:
@@ -45,13 +61,16 @@ def _lanes_of(agents: Sql) -> Sql:
     return func.array_cat(func.array_cat(agents, _teams_of(agents)), open_lanes())
 
 
-def on_offer(task: FromClause, given: Row) -> list[Sql]:
+def on_offer(task: FromClause) -> list[Sql]:
     return [
         readiness.claimable(task),
         or_(readiness.has_status(task, TaskStatus.OPEN), readiness.holding_back(task) == readiness.NO_REASONS),
         ~readiness.attempts_exhausted(task),
-        *task_lists.conditions(task, given, Reading(ENTITIES, False, {}, Want("", ""))),
     ]
+
+
+def _matching(task: FromClause, given: Row) -> list[Sql]:
+    return task_lists.conditions(task, given, Reading(ENTITIES, False, {}, Want("", "")))
 
 
 def routed_within(task: FromClause, team_ids: Sql) -> Sql:
@@ -68,17 +87,35 @@ def best(lanes: Sql, wanted: Callable[[FromClause], list[Sql]], most: int, *colu
     return merged.order_by(*_best_first(front)).limit(constant(most))
 
 
+def _candidates(lanes: Sql, wanted: Callable[[FromClause], list[Sql]], given: Row) -> Sql:
+    """The ids of a few tasks that match a filter, among which is the best of each lane."""
+    if not given:
+        return array_of(best(lanes, wanted, _CANDIDATES, "id"))
+    # As in paging.py: a walk from the front serves a common value, and the filter's own index a rare one.
+    lane, task = func.unnest(lanes).table_valued("id").render_derived(), tasks.alias()
+    in_lane = [readiness.queued(task), task.c.lane == lane.c.id]
+    fits = and_(*_matching(task, given), *wanted(task))
+    walk = query(task, task.c.id, fits.label("fits")).where(*in_lane).order_by(*_best_first(task))
+    front = walk.limit(constant(_REACH)).subquery()
+    near = select(front.c.id).where(front.c.fits).limit(constant(_CANDIDATES)).subquery()
+    goes_on = query(task, constant(1)).where(*in_lane).offset(constant(_REACH)).exists()
+
+    far = query(task, task.c.id).where(*_matching(task, given), *task_lists.narrowing(task, given))
+    far = far.where(and_(*in_lane, *wanted(task)).is_(True)).order_by(*_best_first(task)).limit(constant(_CANDIDATES))
+    ids = func.coalesce(select(func.array_agg(near.c.id)).scalar_subquery(), case((goes_on, array_of(far))))
+    return array_of(select(func.unnest(ids)).select_from(lane).correlate_except(lane))
+
+
 @lru_cache(maxsize=256)
 def _lock_next(shape: Any, wait: bool) -> Statement:
-    caller, chosen = array([CALLER]), tasks.alias()
+    caller, chosen, given = array([CALLER]), tasks.alias(), joined(shape)
 
     def for_caller(task: FromClause) -> list[Sql]:
-        return [*on_offer(task, joined(shape)), routed_within(task, _teams_of(caller))]
+        return [*on_offer(task), routed_within(task, _teams_of(caller))]
 
-    candidates = array_of(best(_lanes_of(caller), for_caller, _CANDIDATES, "id"))
-    found = select(candidates.label("ids")).offset(constant(0)).subquery()
+    found = select(_candidates(_lanes_of(caller), for_caller, given).label("ids")).offset(constant(0)).subquery()
     # Checked again on the locked row, which another agent may just have changed.
-    still = and_(is_any(chosen.c.lane, _lanes_of(caller)), *for_caller(chosen)).is_(True)
+    still = and_(is_any(chosen.c.lane, _lanes_of(caller)), *for_caller(chosen), *_matching(chosen, given)).is_(True)
     lock = query(chosen, *for_deciding(chosen)).where(is_any(chosen.c.id, found.c.ids), still)
     lock = lock.order_by(*_best_first(chosen)).limit(constant(1))
     lock = lock.with_for_update(key_share=True, of=chosen, skip_locked=not wait)
@@ -87,20 +124,20 @@ def _lock_next(shape: Any, wait: bool) -> Statement:
 
 
 @lru_cache(maxsize=256)
-def _who_has_work(shape: Any) -> Statement:
-    agent_ids, task = param("agent_ids", Ids), tasks.alias()
-    offers = best(_lanes_of(agent_ids), lambda task: on_offer(task, joined(shape)), _CANDIDATES, "id")
-    on_hand = select(func.cardinality(array_of(offers)).label("count")).offset(constant(0)).subquery()
-    waiting = func.unnest(agent_ids).table_valued("id", with_ordinality="place").render_derived()
-    agent = array([waiting.c.id])
-    has_work = exists(
-        task,
-        is_any(task.c.lane, _lanes_of(agent)),
-        *on_offer(task, joined(shape)),
-        routed_within(task, _teams_of(agent)),
-    )
-    places = select(cast(waiting.c.place, Integer) - constant(1)).where(has_work.is_(True)).limit(on_hand.c.count)
-    return Statement(select(func.to_json(array_of(places.correlate(on_hand)))).select_from(on_hand).scalar_subquery())
+def _offers(shape: Any) -> Statement:
+    """Some tasks from each lane that is open to any of the agents, and the agents that could take each."""
+    agent_ids, task, member = param("agent_ids", Ids), tasks.alias(), team_members.alias()
+
+    def can_be_taken(task: FromClause) -> list[Sql]:
+        # In an agent's own lane, a task may be routed to a team that the agent is not in.
+        in_team = exists(member, member.c.team_id == task.c.team_id, member.c.agent_id == task.c.lane)
+        by_assignee = or_(task.c.team_id.is_(None), ~is_any(task.c.lane, agent_ids), in_team)
+        return [*on_offer(task), routed_within(task, _teams_of(agent_ids)), by_assignee]
+
+    members = array_of(query(member, member.c.agent_id).where(member.c.team_id == task.c.team_id))
+    takers = case((is_any(task.c.lane, agent_ids), array([task.c.lane])), (task.c.team_id.is_not(None), members))
+    ids = _candidates(_lanes_of(agent_ids), can_be_taken, joined(shape))
+    return Statement(json_rows(query(task, takers.label("takers")).where(is_any(task.c.id, ids))))
 
 
 async def lock_next(session: Session, given: Row) -> Row | None:
@@ -117,6 +154,13 @@ async def lock_next(session: Session, given: Row) -> Row | None:
 
 
 async def who_has_work(session: Session, given: Row, agent_ids: list[str]) -> list[int]:
-    """The places in the list of the first agents that have a task on offer, and no more than there are tasks."""
+    """For each of a few tasks on offer, the place in the list of the first remaining agent that could take it."""
     params: Row = {"agent_ids": agent_ids}
-    return await session.run(_who_has_work(split(given, params)), **params)
+    remaining = dict(enumerate(agent_ids))
+    called: list[int] = []
+    for offer in await session.run(_offers(split(given, params)), **params):
+        takers = set(agent_ids if offer["takers"] is None else offer["takers"])
+        if (place := next((place for place, agent in remaining.items() if agent in takers), None)) is not None:
+            called.append(place)
+            del remaining[place]
+    return called

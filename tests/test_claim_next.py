@@ -155,3 +155,15 @@ async def test_many_agents_drain_a_queue_and_none_is_turned_away_early(admin, st
     assert None not in offers
     assert len({offer["id"] for offer in offers}) == 24 * 5
     assert await claim_next(admin) is None
+
+
+async def test_a_filter_finds_the_best_match_beyond_the_front_of_the_queue(admin, agent):
+    for _ in range(6):
+        await admin.do("taskCreateMany", select="replayed", tasks=[{"title": "In front", "priority": "HIGH"}] * 900)
+    matches = [
+        {"title": priority, "priority": priority, "labels": ["far"], "intent": "far"} for priority in ("LOW", "NORMAL")
+    ]
+    await admin.do("taskCreateMany", tasks=[*matches, matches[1] | {"assignedAgentId": admin.id}])
+    assert (await agent.change("taskClaimNext", filter={"labels": ["far"]}))["title"] == "NORMAL"
+    assert (await agent.change("taskClaimNext", filter={"intent": "far"}))["title"] == "LOW"
+    assert (await agent.send("taskClaimNext", filter={"labels": ["far"]}))["code"] == "NOTHING_TO_CLAIM"
