@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
+from itertools import islice
 from typing import Any, cast
 
 import orjson
@@ -138,6 +139,8 @@ def each(check: Check, most: int, *, distinct: Callable[[Any], Any] | None = Non
                 checked.append(check(value))
             except InvalidInput as refusal:
                 problems += within(index, refusal)
+                if len(problems) >= limits.PROBLEMS:
+                    break
                 continue
             if distinct:
                 if (identity := distinct(checked[-1])) in seen:
@@ -165,7 +168,7 @@ def fields(checks: Mapping[str, Check], *rules: Rule) -> Check:
             except InvalidInput as refusal:
                 problems += within(camel_case(name), refusal)
         for rule in rules:
-            problems += rule(given)
+            problems += islice(rule(given), limits.PROBLEMS)
         refuse_any(problems)
         return checked
 

@@ -45,6 +45,10 @@ ATTEMPT_PAGE = 50
 PROMPT = 100_000
 
 REQUEST_BYTES = 8 * 1024 * 1024
+# In a request's variables. Room for the largest plan, with every blocker.
+VALUES = 550_000
+# Listed in one refusal.
+PROBLEMS = 1_000
 DOCUMENT = 100_000
 NESTING = 20
 MUTATIONS = 50

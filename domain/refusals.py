@@ -1,8 +1,10 @@
 """The expected ways in which a write is refused. Each is a member of the API's result unions, by the same name."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any, ClassVar
 
+from . import limits
 from .vocabulary import ErrorCode
 
 # The path of an input field, and what is wrong with its value.
@@ -21,7 +23,7 @@ class InvalidInput(Refusal):
     code = ErrorCode.INVALID_INPUT
 
     def __init__(self, problems: Iterable[Problem]) -> None:
-        self.problems = list(problems)
+        self.problems = list(islice(problems, limits.PROBLEMS))
         listed = "; ".join(f"{field}: {message}" for field, message in self.problems[:5])
         more = f"; and {len(self.problems) - 5} more" if len(self.problems) > 5 else ""
         super().__init__(

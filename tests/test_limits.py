@@ -115,3 +115,13 @@ async def test_response(admin, sql):
     copies = " ".join(f"d{n}: description" for n in range(700))
     assert "64 MiB" in await refusal(admin, f"{{ task(id: 1) {{ {copies} }} }}")
     assert len((await admin.read("{ tasks(first: 700) { nodes { title } } }"))["nodes"]) == 700
+
+
+async def test_values_in_variables(admin):
+    query = "query ($ids: [ID!]) { tasks(filter: {ids: $ids}) { totalCount } }"
+    assert "550,000" in await refusal(admin, query, ids=[1] * 550_000)
+
+
+async def test_a_refusal_lists_a_bounded_number_of_problems(admin):
+    refused = await admin.send("taskCreateMany", tasks=[{"title": "t", "blockedByRefs": ["absent"] * 500}] * 10)
+    assert len(refused["problems"]) == 1_000

@@ -9,7 +9,7 @@ import orjson
 from graphql import OperationType, execute_sync, get_variable_values
 
 from ...domain import limits
-from ...domain.errors import Unavailable
+from ...domain.errors import LimitExceeded, Unavailable
 from ...domain.vocabulary import Input, Row
 from ...persistence import lookups
 from ...persistence.database import Disconnected, Session, response_too_large
@@ -46,6 +46,7 @@ class Operation:
         self.document, self.request = document, request
         self.node = document.operation(request.operation_name)
         self.type: OperationType = self.node.operation
+        _require_few_values(request.variables)
         definitions = self.node.variable_definitions or ()
         variables = get_variable_values(graphql_schema, definitions, request.variables, _MOST_VARIABLE_ERRORS)
         if isinstance(variables, list):
@@ -106,6 +107,17 @@ class Operation:
             operation_name=self.request.operation_name,
         )
         return {"data": result.data} | ({"errors": [describe(e) for e in result.errors]} if result.errors else {})
+
+
+def _require_few_values(variables: Input) -> None:
+    """Coercing millions would hold the process for seconds before any list's own limit was met."""
+    left, unvisited = limits.VALUES, cast(list[Any], [variables])
+    while unvisited:
+        container = unvisited.pop()
+        if (left := left - len(container)) < 0:
+            raise LimitExceeded(f"The variables are past the limit of {limits.VALUES:,} values. Send them in parts.")
+        members = container.values() if isinstance(container, dict) else container
+        unvisited += [member for member in members if isinstance(member, dict | list)]
 
 
 async def _fetch_field(reader: Reader, field: Field, root: Row, wait_for_work: WaitForWork) -> None:
