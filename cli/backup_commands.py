@@ -1,13 +1,12 @@
 """Backing up and restoring the whole database. Like `serve`, these need its owner's URL, or its data directory."""
 
 import asyncio
-from collections.abc import Generator
-from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from .access import fail
 from .server_commands import DatabaseUrl, DataDir
 
 app = typer.Typer()
@@ -24,8 +23,8 @@ def backup(
     from . import serving
 
     if file.exists():
-        serving.fail(f"{file} already exists. Choose another name.")
-    with _owned_database(serving.settings(data_dir=data_dir, database_url=database_url)) as url:
+        fail(f"{file} already exists. Choose another name.")
+    with serving.owned_database(serving.settings(data_dir=data_dir, database_url=database_url)) as url:
         tasks = asyncio.run(backups.back_up(url, file))
     typer.echo(f"Saved {tasks:,} tasks to {file}. It holds webhooks' secrets, so keep it private.")
 
@@ -42,23 +41,9 @@ def restore(
     from . import local_access, serving
 
     settings = serving.settings(data_dir=data_dir, database_url=database_url)
-    with _owned_database(settings) as url:
+    with serving.owned_database(settings) as url:
         workspace_ids = asyncio.run(backups.restore(url, file, new_id))
     if workspace_ids and not settings.database_url:
         # So that the next run does not take itself for the first.
         local_access.write(settings.data_dir, local_access.WORKSPACE_ID, workspace_ids[0])
     typer.echo(f"Restored {len(workspace_ids):,} workspace{'' if len(workspace_ids) == 1 else 's'}.")
-
-
-@contextmanager
-def _owned_database(settings: Any) -> Generator[str]:
-    from ..persistence.local.cluster import LocalPostgresError, local_postgres
-    from ..persistence.setup import SetupError
-    from . import serving
-
-    given = settings.database_url
-    try:
-        with nullcontext(given.get_secret_value()) if given else local_postgres(settings.data_dir) as url:
-            yield url
-    except (LocalPostgresError, SetupError, OSError) as error:
-        serving.fail(error)

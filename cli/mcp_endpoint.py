@@ -11,7 +11,6 @@ import orjson
 from aiohttp import hdrs, web
 
 from ..client.connection import Connection
-from ..domain import limits
 from ..domain.errors import RequestError
 from ..domain.vocabulary import Row
 from ..server import http
@@ -21,7 +20,6 @@ from ..server.settings import Settings
 
 _Message = MutableMapping[str, Any]
 
-_BODY_SECONDS = 60
 _WHO_AM_I = parse_request({"query": "{ viewer { id } }"})
 
 
@@ -47,19 +45,9 @@ async def _admit(request: web.Request) -> web.Response:
     # Only a statement finds out that a remembered credential has been revoked.
     await api.execute(authorization, _WHO_AM_I)
     agent_id = (await api.credentials.check(authorization)).caller.id
-    with api.admission.holding(agent_id, min(request.content_length or limits.REQUEST_BYTES, limits.REQUEST_BYTES)):
-        body = await _read(request)
+    body = await http.read_body(request, agent_id)
     with api.admission.holding(agent_id, len(body)):
         return await _answer(Connection(partial(_execute, api, authorization), patience=0), request, body)
-
-
-async def _read(request: web.Request) -> bytes:
-    try:
-        return await asyncio.wait_for(request.read(), _BODY_SECONDS)
-    except TimeoutError:
-        raise web.HTTPRequestTimeout from None
-    except web.RequestPayloadError:
-        raise web.HTTPBadRequest from None
 
 
 async def _answer(connection: Connection, request: web.Request, body: bytes) -> web.Response:

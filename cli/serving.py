@@ -4,12 +4,13 @@ import asyncio
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Generator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 
 import pydantic
 
 from ..domain import checks
+from ..domain.errors import Unavailable
 from ..domain.refusals import Refusal
 from ..domain.vocabulary import Row
 from ..persistence import setup
@@ -32,16 +33,28 @@ def settings(**options: Any) -> Settings:
 
 
 @contextmanager
-def prepared_database(settings: Settings) -> Generator[str]:
-    """Gives the URL to serve through."""
+def owned_database(settings: Settings) -> Generator[str]:
+    """Gives the operator's URL, or the local database's. What goes wrong within becomes a message."""
     # So that the local PostgreSQL is stopped even by a SIGTERM that comes before the server is up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     given = settings.database_url
     try:
         with nullcontext(given.get_secret_value()) if given else local_postgres(settings.data_dir) as url:
-            yield asyncio.run(setup.prepare(url))
-    except (LocalPostgresError, setup.SetupError, Refusal) as error:
+            yield url
+    except (LocalPostgresError, setup.SetupError, Refusal, Unavailable, OSError) as error:
         fail(error)
+
+
+@contextmanager
+def prepared_database(settings: Settings) -> Generator[str]:
+    """Gives the URL to serve through."""
+    with owned_database(settings) as url:
+        yield asyncio.run(setup.prepare(url))
+
+
+def migrate(settings: Settings) -> None:
+    with owned_database(settings) as url, suppress(setup.LoginMadeByHand):
+        asyncio.run(setup.prepare(url))
 
 
 def operate(url: str, action: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
@@ -77,10 +90,11 @@ def _local_greeting(settings: Settings, url: str, address: str) -> list[str]:
         local_access.write(data_dir, WORKSPACE_ID, access["workspaceId"])
     token = local_access.read(data_dir, ADMIN_TOKEN)
     if not (token and operate(url, agents.caller_with_token, token)):
-        return [f"GraphiQL: {address}/graphiql", "For a new admin token: claimboard workspace replace-token"]
+        return [f"Board: {address}/", "For a new admin token: claimboard workspace replace-token"]
     # After the first run the token is shown only to a person, and so stays out of a service's logs.
     sign_in = f"#token={token}" if first_run or sys.stdout.isatty() else ""
-    return [f"GraphiQL: {address}/graphiql{sign_in}", f"The admin's token is in {data_dir / ADMIN_TOKEN}"]
+    pages = [f"GraphiQL: {address}/graphiql{sign_in}", f"Board:    {address}/{sign_in}"]
+    return [*pages, f"The admin's token is in {data_dir / ADMIN_TOKEN}"]
 
 
 def replace_token(settings: Settings, workspace_id: str | None, agent_id: str | None) -> Row:

@@ -77,6 +77,10 @@ async def listen(database: Database, on_growth: Callable[[str], None]) -> None:
     """Passes on the id of each workspace whose feed grows, until the connection is lost."""
     connection, lost = await database.new_connection(), asyncio.Event()
     try:
+        if database.is_pooled:
+            # The connection that listened would go on to serve others, so there is nothing to do.
+            connection.terminate()
+            await lost.wait()
         connection.add_termination_listener(lambda _: lost.set())
         await connection.add_listener(CHANNEL, lambda *notice: on_growth(notice[-1]))
         while True:

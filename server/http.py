@@ -59,8 +59,7 @@ async def handle(request: web.Request) -> web.StreamResponse:
     try:
         # Before the body is read, so that a stranger cannot make the server hold one.
         caller = (await api.credentials.check(authorization)).caller
-        with api.admission.holding(caller.id, _size_of(request)):
-            given, by_get = await read_request(request), request.method != hdrs.METH_POST
+        given, by_get = await _read_request(request, caller.id), request.method != hdrs.METH_POST
         with api.admission.holding(caller.id, request.content.total_bytes):
             if media_type == sse.MEDIA_TYPE:
                 pages = api.stream(authorization, given, by_get=by_get, resume_from=headers.get(hdrs.LAST_EVENT_ID))
@@ -98,17 +97,14 @@ def _media_type(accept: str) -> str:
     return _GRAPHQL_JSON if _GRAPHQL_JSON in accepted else _JSON
 
 
-def _size_of(request: web.Request) -> int:
-    """The most that the body can come to."""
+def _most_bytes(request: web.Request) -> int:
     length = request.content_length
     if length and length > limits.REQUEST_BYTES:
         raise _BodyTooLarge
-    if request.content.is_eof():
-        return request.content.total_bytes
     return limits.REQUEST_BYTES if length is None or hdrs.CONTENT_ENCODING in request.headers else length
 
 
-async def read_request(request: web.Request) -> Request:
+async def _read_request(request: web.Request, agent_id: str | None) -> Request:
     if request.method != hdrs.METH_POST:
         as_json = {
             name: parse_json(request.query[name]) for name in ("variables", "extensions") if request.query.get(name)
@@ -116,10 +112,16 @@ async def read_request(request: web.Request) -> Request:
         return parse_request({name: request.query.get(name) for name in ("query", "operationName")} | as_json)
     if request.headers.get(hdrs.CONTENT_TYPE) != _JSON and request.content_type != _JSON:
         raise _NotJson("Send the header `Content-Type: application/json`.")
+    return parse_request(parse_json(await read_body(request, agent_id)))
+
+
+async def read_body(request: web.Request, agent_id: str | None) -> bytes:
     try:
         # Most bodies arrive with their headers, and need no timer.
-        body = await (request.read() if request.content.is_eof() else asyncio.wait_for(request.read(), _BODY_SECONDS))
-        return parse_request(parse_json(body))
+        if request.content.is_eof():
+            return await request.read()
+        with request.app[API].admission.holding(agent_id, _most_bytes(request)):
+            return await asyncio.wait_for(request.read(), _BODY_SECONDS)
     except TimeoutError:
         raise _BodyTooSlow(f"The request's body did not arrive within {_BODY_SECONDS} seconds.") from None
     except web.HTTPRequestEntityTooLarge:

@@ -18,6 +18,8 @@ from ..jobs import Signal, repeat
 _PUBLISH_GAP_SECONDS = 0.02
 # Notifications only make things prompt. Without them, each followed feed is still read this often.
 _POLL_SECONDS = 1
+# Notifications do not cross a pooler.
+_POOLED_POLL_SECONDS = 0.1
 _RECENT = 2_000
 _CHANGES_ACCESS = (EventType.AGENT_UPDATED, EventType.AGENT_REVOKED, EventType.AGENT_TOKEN_REPLACED)
 
@@ -60,7 +62,8 @@ class Feed:
 
     async def _follow(self) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self.nudged.wait(), _POLL_SECONDS)
+            seconds = _POOLED_POLL_SECONDS if self.session.database.is_pooled else _POLL_SECONDS
+            await asyncio.wait_for(self.nudged.wait(), seconds)
         self.nudged.clear()
         await self._read()
 

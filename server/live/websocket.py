@@ -1,9 +1,9 @@
 """GraphQL over WebSocket, by the `graphql-transport-ws` protocol. Strawberry keeps the protocol's state."""
 
 import asyncio
+import json
 from contextlib import aclosing, suppress
 from datetime import timedelta
-from json import JSONDecodeError
 from typing import Any, cast
 
 import orjson
@@ -19,6 +19,7 @@ from ...domain import limits
 from ...domain.errors import LimitExceeded, Unauthenticated, Unavailable
 from ...domain.vocabulary import Row
 from ..api import API, Api, MalformedRequest, failure, parse_json, parse_request
+from ..execution.operations import Request
 
 _HEARTBEAT_SECONDS = 20
 _INIT_WAIT = timedelta(seconds=10)
@@ -48,6 +49,7 @@ class _Connection(BaseGraphQLTransportWSHandler[Any, None]):
         super().__init__(view, AiohttpWebSocketAdapter(view, request, socket), {}, None, cast(Any, None), _INIT_WAIT)
         self._api: Api = request.app[API]
         self._authorization = request.headers.get(hdrs.AUTHORIZATION, "")
+        self._agent_id: str | None = None
         self._guard: asyncio.Task[None] | None = None
 
     async def serve(self) -> None:
@@ -68,14 +70,14 @@ class _Connection(BaseGraphQLTransportWSHandler[Any, None]):
                 # These two are sent back.
                 orjson.dumps([message.get("id"), message.get("type")])
                 return message | {"payload": payload or {}}
-        raise JSONDecodeError("not a message", text, 0)
+        raise json.JSONDecodeError("not a message", text, 0)
 
     async def on_ws_connect(self, context: Row) -> object:
         given = {name.lower(): value for name, value in context["connection_params"].items()}
         self._authorization = str(given.get("authorization") or self._authorization)
         try:
             self._api.credentials.forget(self._authorization)
-            await self._api.credentials.check(self._authorization)
+            self._agent_id = (await self._api.credentials.check(self._authorization)).caller.id
         except Unauthenticated:
             raise ConnectionRejectionError from None
         except Unavailable:
@@ -100,14 +102,18 @@ class _Connection(BaseGraphQLTransportWSHandler[Any, None]):
         try:
             if len(self.operations) > limits.OPERATIONS_ON_A_SOCKET:
                 raise LimitExceeded(f"A socket is limited to {limits.OPERATIONS_ON_A_SOCKET} operations at once.")
-            async with aclosing(self._api.stream(self._authorization, parse_request(given))) as pages:
-                async for page in pages:
-                    for message in page:
-                        payload = orjson.Fragment(message.response)
-                        await operation.send_operation_message({"id": operation.id, "type": "next", "payload": payload})
+            with self._api.admission.holding(self._agent_id, len(json.dumps(given))):
+                await self._relay(operation, parse_request(given))
         except WebSocketDisconnected:
             return
         except Exception as error:
             ending = {"type": "error", "payload": failure(error)["errors"]}
         with suppress(WebSocketDisconnected):
             await operation.send_operation_message({"id": operation.id} | ending)
+
+    async def _relay(self, operation: Any, request: Request) -> None:
+        async with aclosing(self._api.stream(self._authorization, request)) as pages:
+            async for page in pages:
+                for message in page:
+                    payload = orjson.Fragment(message.response)
+                    await operation.send_operation_message({"id": operation.id, "type": "next", "payload": payload})
