@@ -59,9 +59,9 @@ FROM (
 
 INSERT INTO tasks (
     workspace_id, id, number, revision, status, priority, urgency, requester_id, assigned_agent_id, team_id, lane, due_at,
-    created_at, updated_at, completed_at, outcome_id, claim_id, claim_owner_id, claim_expires_at, attempt_count,
-    counted_attempts, content_revision, connected, holds, parent_id, ancestor_ids, spent_usd, spent_tokens, title,
-    title_key, intent, labels, record_ids, custom_fields, failure_reason, description
+    created_at, updated_at, completed_at, outcome_id, claim_id, claim_owner_id, claim_expires_at, claim_lease_seconds,
+    attempt_count, counted_attempts, content_revision, connected, holds, parent_id, ancestor_ids, spent_usd, spent_tokens,
+    title, title_key, intent, labels, record_ids, custom_fields, failure_reason, description
 )
 SELECT
     workspace, pg_temp.id(4, n), n, 1 + 2 * tries, status, ('{LOW,NORMAL,HIGH,CRITICAL,EMERGENCY}'::text[])[urgency + 1],
@@ -73,6 +73,7 @@ SELECT
     CASE WHEN status = 'IN_PROGRESS' THEN pg_temp.id(5, n * 4 + 1) END,
     CASE WHEN status = 'IN_PROGRESS' THEN pg_temp.id(1, 1 + n % 20) END,
     CASE WHEN status = 'IN_PROGRESS' THEN now() + interval '1 year' END,
+    CASE WHEN status = 'IN_PROGRESS' THEN 900 END,
     tries, greatest(tries - 1, 0), 1, n = 1 OR rare,
     CASE WHEN in_front AND n % 2 = 0 THEN '{DEPENDENCIES}' ELSE '{}' END::text[],
     CASE WHEN rare THEN pg_temp.id(4, 1) END, CASE WHEN rare THEN ARRAY[pg_temp.id(4, 1)] ELSE '{}' END, 0, 0,

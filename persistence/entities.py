@@ -55,6 +55,12 @@ def _agents(_workspace: Any, agent: FromClause, reading: Reading) -> Listing:
     return Listing([] if reading.arguments["include_revoked"] else [agent.c.revoked_at.is_(None)], agent.c.id)
 
 
+def _subject(agent: FromClause, reading: Reading) -> Sql:
+    """Often an email address, which is not for requesters to learn."""
+    subject = metered(agent.c.subject)
+    return case((agent.c.id == CALLER, subject)) if reading.only_own else subject
+
+
 def _deliveries(webhook: FromClause, delivery: FromClause, reading: Reading) -> Listing:
     where = [delivery.c.webhook_id == webhook.c.id]
     if state := reading.arguments["state"]:
@@ -208,6 +214,7 @@ _TASK = Entity(
         "subtasks": page_of("Task", task_lists.subtasks),
         "blocked_by": page_of("Task", task_lists.blocked_by),
         "waits_for": page_of("Task", task_lists.waits_for),
+        "waiting_for": page_of("Task", task_lists.waiting_for),
         "blocks": page_of("Task", task_lists.blocks),
         "usage": usage.of_task,
         "usage_entries": page_of("UsageEntry", usage.entries_of_task),
@@ -226,12 +233,15 @@ ENTITIES: dict[str, Entity] = {
             "custom_fields": _custom_fields,
             "webhooks": page_of("Webhook", lambda _, webhook, __: Listing([], webhook.c.id)),
             "event_cursor": _feed_head,
+            "now": lambda _, __: NOW,
             "usage_entries": page_of("UsageEntry", usage.entries_of_workspace),
             "usage_totals": usage.totals,
         },
     ),
     # A requester meets the agents who work on their tasks; lists of agents are refused before they get here.
-    "Agent": Entity(tables.agents, everything, {"teams": page_of("Team", _memberships("agent_id", "team_id"))}),
+    "Agent": Entity(
+        tables.agents, everything, {"subject": _subject, "teams": page_of("Team", _memberships("agent_id", "team_id"))}
+    ),
     "Team": Entity(tables.teams, everything, {"members": page_of("Agent", _memberships("team_id", "agent_id"))}),
     "CustomField": Entity(tables.custom_fields, everything),
     "Webhook": Entity(tables.webhooks, nothing, {"deliveries": page_of("WebhookDelivery", _deliveries)}),
@@ -243,6 +253,7 @@ ENTITIES: dict[str, Entity] = {
             "id": lambda task, _: task.c.claim_id,
             "owner": to_one("claim_owner_id"),
             "expires_at": lambda task, _: task.c.claim_expires_at,
+            "lease_seconds": lambda task, _: task.c.claim_lease_seconds,
             "expired": lambda task, _: readiness.claim_expired(task),
             "attempt_number": lambda task, _: task.c.attempt_count,
         },

@@ -191,6 +191,10 @@ def waits_for(waiting: FromClause, task: FromClause, _reading: Reading) -> Listi
     return Listing([is_any(task.c.id, ids)], task.c.id)
 
 
+def waiting_for(waiting: FromClause, task: FromClause, reading: Reading) -> Listing:
+    return Listing([*waits_for(waiting, task, reading).where, readiness.outstanding(task)], task.c.id)
+
+
 def outstanding_for(record: FromClause, task: FromClause, _reading: Reading) -> Listing:
     link = task_links.alias()
     where = [in_workspace(link), link.c.record_id == record.c.id, link.c.brief_rank.is_not(None)]

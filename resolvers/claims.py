@@ -42,7 +42,7 @@ _WHY_NOT = {
     UnclaimableReason.NOT_BEFORE: "its notBefore time has not come",
     UnclaimableReason.BUDGET: "its budget is spent",
 }
-_NO_CLAIM = {"claim_id": None, "claim_owner_id": None, "claim_expires_at": None}
+_NO_CLAIM = dict.fromkeys(("claim_id", "claim_owner_id", "claim_expires_at", "claim_lease_seconds"))
 
 
 @mutation(WORKERS, form())
@@ -73,7 +73,8 @@ async def renew_claim(write: Write, given: Input) -> Result:
         raise BudgetExhausted(message, task=shown_task(task, write.session))
     expires_at = moments.later(write.now, given["lease_seconds"])
     checkpoint = _checkpoint(given)
-    renewed = revise(write, task, {"claim_expires_at": expires_at}, EventType.CLAIM_RENEWED, also_changed=checkpoint)
+    lease = {"claim_expires_at": expires_at, "claim_lease_seconds": given["lease_seconds"]}
+    renewed = revise(write, task, lease, EventType.CLAIM_RENEWED, also_changed=checkpoint)
     write.effects.update(tables.attempts, {"expires_at": expires_at} | checkpoint, id=task["claim_id"])
     return of_task(write.session, renewed)
 
@@ -199,6 +200,7 @@ def _take(write: Write, task: Row, lease_seconds: int, override_reason: str | No
         "claim_id": attempt["id"],
         "claim_owner_id": attempt["owner_id"],
         "claim_expires_at": attempt["expires_at"],
+        "claim_lease_seconds": lease_seconds,
         "attempt_count": attempt["number"],
     }
     events = [EventType.CLAIM_REVOKED, EventType.TASK_CLAIMED] if override_reason else [EventType.TASK_CLAIMED]

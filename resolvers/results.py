@@ -31,6 +31,7 @@ def shown_task(task: Row, session: Session) -> Row:
         "id": task["claim_id"],
         "owner": known(task["claim_owner_id"]),
         "expires_at": task["claim_expires_at"],
+        "lease_seconds": task["claim_lease_seconds"],
         "expired": task["claim_expires_at"] <= session.now,
         "attempt_number": task["attempt_count"],
     }

@@ -14,7 +14,9 @@ class Agent(Node):
     name: str = field("What it is called.")
     kind: AgentKind = field("A program or a person.")
     role: Role = field("What it may do.")
-    subject: str | None = field("The `sub` claim of the JWTs that it signs in with, if it does.")
+    subject: str | None = field(
+        "The `sub` claim of its JWTs, if it signs in with them. A requester sees only their own."
+    )
     teams: Connection[Team] = field("The teams that it is in, oldest first.", reads.TEAMS, **PAGE)
     created_at: DateTime = field("When it joined.")
     revoked_at: DateTime | None = field("When it lost its access for good; null while it has access.")

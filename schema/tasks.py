@@ -69,6 +69,9 @@ class Task(Node):
     parent: Task | None = field("The task that it is part of.")
     subtasks: Connection[Task] = field("Its parts, oldest first.", reads.SUBTASKS, filter=TaskFilter | None, **PAGE)
     blocked_by: Connection[Task] = field("The tasks that it waits for, archived or not.", reads.DEPENDENCIES, **PAGE)
+    waiting_for: Connection[Task] = field(
+        "Its outstanding blockers, and those of its ancestors.", reads.DEPENDENCIES, **PAGE
+    )
     blocks: Connection[Task] = field("The unarchived tasks that wait for it.", reads.DEPENDENCIES, **PAGE)
 
     usage: Usage = field("The exact sum of its usage entries.", reads.USAGE, include_subtasks=(bool, False))
@@ -93,6 +96,7 @@ class Claim:
     id: strawberry.ID = field("Needed to renew or end the claim. Also the id of its attempt.")
     owner: Agent = field("Who holds it.")
     expires_at: DateTime = field("When the lease runs out, by the database's clock.")
+    lease_seconds: int = field("The length of the lease, as granted by the claim or its latest renewal.")
     expired: bool = field("Whether it has run out. An expired claim can never be used again.")
     attempt_number: int = field("Rises with each claim on the task, so outside systems can fence on it.")
 

@@ -46,6 +46,7 @@ class Workspace(Node):
     usage_totals: list[UsageTotal] = field(
         "Usage recorded in a period, costliest first.", reads.USAGE_TOTALS, group_by=UsageGrouping | None, **_PERIOD
     )
+    now: DateTime = field("The time by the database's clock, on which leases run.")
     event_cursor: str = field("The present end of the event feed. Select it before the data.", reads.FEED_HEAD)
 
 

@@ -43,7 +43,8 @@ async def test_cards_show_holders_leases_and_trouble_whatever_the_browsers_clock
     held = await agent.claim(await admin.create("Held"), leaseSeconds=600)
     await expire(await agent.claim(await admin.create("Abandoned")))
     await admin.create("Late", dueAt="2020-01-01T00:00:00Z")
-    await admin.create("Dependent", blockedByIds=[held["id"]])
+    plan = await admin.create("Plan", blockedByIds=[held["id"]])
+    await admin.create("Dependent", parentId=plan["id"])
     await page.clock.install(time=datetime.now(UTC) + timedelta(hours=5))
     await visit(page, admin)
 
@@ -54,6 +55,18 @@ async def test_cards_show_holders_leases_and_trouble_whatever_the_browsers_clock
     await expect(card(page, "Dependent")).to_contain_text(f"Waits for #{held['number']}")
     await page.clock.fast_forward("10:05")
     await expect(card(page, "Held")).to_contain_text("Interrupted")
+
+
+async def test_agents_beyond_the_first_page_can_be_chosen(page, admin):
+    agents = [await admin.add_agent(name=f"Agent {number}") for number in range(201)]
+    await admin.create("Theirs", assignedAgentId=agents[-1].id)
+    await admin.create("Nobody's")
+    await visit(page, admin)
+
+    await page.get_by_label("Agent", exact=True).select_option(label="Assigned to Agent 200")
+    await expect(titles(page, "Open")).to_have_text(["Theirs"])
+    await admin.add_agent(name="Newcomer")
+    await expect(page.get_by_role("option", name="Assigned to Newcomer")).to_be_attached()
 
 
 async def test_a_tasks_page_tells_its_story_and_leads_to_its_records_brief(page, admin, agent):

@@ -252,3 +252,22 @@ async def test_attempts_are_paged_newest_first(agent, task):
     second = await agent.read(query, after=first["pageInfo"]["endCursor"])
     assert second["nodes"] == [{"number": 3}, {"number": 2}]
     assert await agent.read(query, offset=2) == second
+
+
+async def test_a_claim_shows_its_latest_lease_and_a_replay_the_one_it_granted(agent, task):
+    async def lease(mutation, **given):
+        result = await agent.do(mutation, "task { id revision claim { id leaseSeconds } }", **given)
+        return result["task"], result["task"]["claim"]["leaseSeconds"]
+
+    claim = at(task) | {"idempotencyKey": "claim", "leaseSeconds": 600}
+    claimed, granted = await lease("taskClaim", **claim)
+    _, renewed = await lease("taskClaimRenew", **holding(claimed), leaseSeconds=90)
+    _, replayed = await lease("taskClaim", **claim)
+    assert (granted, renewed, replayed) == (600, 90, 600)
+    assert await agent.task(task, "claim { leaseSeconds }") == {"claim": {"leaseSeconds": 90}}
+
+
+async def test_the_workspace_tells_the_time_by_the_databases_clock(agent, sql):
+    before = await sql.fetchval("SELECT clock_timestamp()")
+    now = datetime.fromisoformat((await agent.read("{ workspace { now } }"))["now"])
+    assert before <= now <= await sql.fetchval("SELECT clock_timestamp()")

@@ -190,3 +190,13 @@ async def test_a_claim_that_loses_to_a_reopened_blocker_is_refused(sql, agent):
     writes = agent.update(blocker, status="OPEN"), agent.send("taskClaim", **at(dependent))
     _, refusal = await overlap(sql, *writes)
     assert refusal["reasons"] == ["DEPENDENCIES"]
+
+
+async def test_waiting_for_lists_outstanding_blockers_once_with_the_inherited_ones(agent):
+    done, inherited, shared, own = [await agent.create(title) for title in ("Done", "Inherited", "Shared", "Own")]
+    plan = await agent.create(blockedByIds=[inherited["id"], shared["id"]])
+    step = await agent.create(parentId=plan["id"], blockedByIds=[done["id"], shared["id"], own["id"]])
+    await agent.complete(done)
+
+    waiting_for = (await agent.task(step, "waitingFor { totalCount nodes { title } }"))["waitingFor"]
+    assert waiting_for == {"totalCount": 3, "nodes": [{"title": title} for title in ("Inherited", "Shared", "Own")]}

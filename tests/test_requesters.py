@@ -170,3 +170,15 @@ async def test_a_demoted_agent_cannot_replay_a_note_on_anothers_task(admin, agen
     await agent.do("activityAppend", **append)
     await admin.do("agentUpdate", id=agent.id, changes={"role": "REQUESTER"})
     assert (await agent.send("activityAppend", **append))["code"] == "NOT_FOUND"
+
+
+async def test_a_requester_reads_no_subject_but_their_own(admin):
+    requester, worker = await admin.add_agent("REQUESTER", subject="ada"), await admin.add_agent(subject="bot")
+    task = await admin.create(requesterId=requester.id, assignedAgentId=worker.id)
+    subjects = "requester { subject } assignedAgent { subject }"
+
+    seen = {"requester": {"subject": "ada"}, "assignedAgent": {"subject": None}}
+    assert await requester.task(task, subjects) == seen
+    edited = await requester.do("taskUpdate", f"task {{ {subjects} }}", **at(task), changes={"title": "Edited"})
+    assert edited["task"] == seen
+    assert await worker.task(task, subjects) == seen | {"assignedAgent": {"subject": "bot"}}

@@ -92,7 +92,7 @@ BEGIN
     END IF;
     UPDATE tasks t SET status = 'IN_PROGRESS', revision = t.revision + 1, updated_at = now(), claim_id = peer.new_id(),
         claim_owner_id = peer.caller(), claim_expires_at = clock_timestamp() + interval '900 s',
-        attempt_count = t.attempt_count + 1
+        claim_lease_seconds = 900, attempt_count = t.attempt_count + 1
     WHERE t.workspace_id = before.workspace_id AND t.id = before.id RETURNING * INTO task;
     INSERT INTO attempts (workspace_id, id, task_id, number, owner_id, claimed_at, expires_at)
     VALUES (task.workspace_id, task.claim_id, task.id, task.attempt_count, peer.caller(), now(), task.claim_expires_at);
@@ -110,7 +110,8 @@ DECLARE
 BEGIN
     IF peer.earlier(idempotency_key, request) IS NOT NULL THEN RETURN peer.task(id); END IF;
     before := peer.locked(id, expected_revision, claim_id);
-    UPDATE tasks t SET revision = t.revision + 1, claim_expires_at = clock_timestamp() + interval '900 s'
+    UPDATE tasks t SET revision = t.revision + 1, claim_expires_at = clock_timestamp() + interval '900 s',
+        claim_lease_seconds = 900
     WHERE t.workspace_id = before.workspace_id AND t.id = before.id RETURNING * INTO task;
     UPDATE attempts a SET expires_at = task.claim_expires_at WHERE a.workspace_id = task.workspace_id AND a.id = task.claim_id;
     PERFORM peer.record(idempotency_key, request, task.id, 'CLAIM_RENEWED', task, before.status,
@@ -153,13 +154,14 @@ BEGIN
         AND a.type = 'TASK_OUTCOME' AND a.redacted_at IS NULL AND before.id = ANY(a.task_ids);
     IF NOT FOUND THEN RAISE 'invalid outcome'; END IF;
     UPDATE tasks t SET status = 'COMPLETED', revision = t.revision + 1, updated_at = now(), completed_at = now(),
-        outcome_id = outcome, claim_id = NULL, claim_owner_id = NULL, claim_expires_at = NULL
+        outcome_id = outcome, claim_id = NULL, claim_owner_id = NULL, claim_expires_at = NULL, claim_lease_seconds = NULL
     WHERE t.workspace_id = before.workspace_id AND t.id = before.id RETURNING * INTO task;
     UPDATE attempts a SET ended_as = 'COMPLETED', ended_at = now(), ended_by_id = peer.caller(), outcome_id = outcome
     WHERE a.workspace_id = task.workspace_id AND a.id = before.claim_id;
     PERFORM peer.record(idempotency_key, request, task.id, 'TASK_COMPLETED', task, before.status,
         json_build_object('status', before.status, 'updated_at', before.updated_at, 'claim_id', before.claim_id,
-            'claim_owner_id', before.claim_owner_id, 'claim_expires_at', before.claim_expires_at));
+            'claim_owner_id', before.claim_owner_id, 'claim_expires_at', before.claim_expires_at,
+            'claim_lease_seconds', before.claim_lease_seconds));
     RETURN task;
 END $$;
 

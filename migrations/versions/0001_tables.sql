@@ -196,6 +196,7 @@ CREATE TABLE tasks (
     claim_id UUID,
     claim_owner_id UUID,
     claim_expires_at TIMESTAMPTZ,
+    claim_lease_seconds INTEGER,
     outcome_id UUID,
     attempt_count INTEGER NOT NULL,
     counted_attempts INTEGER NOT NULL,
@@ -227,7 +228,7 @@ CREATE TABLE tasks (
     CONSTRAINT tasks_workspace_id_parent_id FOREIGN KEY(workspace_id, parent_id) REFERENCES tasks (workspace_id, id),
     CONSTRAINT tasks_known_status CHECK (status = ANY('{OPEN,IN_PROGRESS,BLOCKED,AWAITING_APPROVAL,COMPLETED,FAILED,REJECTED,CANCELLED}')),
     CONSTRAINT tasks_known_priority CHECK (priority = ANY('{LOW,NORMAL,HIGH,CRITICAL,EMERGENCY}')),
-    CONSTRAINT tasks_claimed_while_in_progress CHECK (num_nonnulls(claim_id, claim_owner_id, claim_expires_at) = CASE status WHEN 'IN_PROGRESS' THEN 3 ELSE 0 END),
+    CONSTRAINT tasks_claimed_while_in_progress CHECK (num_nonnulls(claim_id, claim_owner_id, claim_expires_at, claim_lease_seconds) = CASE status WHEN 'IN_PROGRESS' THEN 4 ELSE 0 END),
     CONSTRAINT tasks_completed_with_an_outcome CHECK (num_nonnulls(outcome_id, completed_at) = CASE status WHEN 'COMPLETED' THEN 2 ELSE 0 END),
     CONSTRAINT tasks_failed_with_a_reason CHECK ((failure_reason IS NOT NULL) = (status = ANY('{FAILED,REJECTED}'))),
     CONSTRAINT tasks_unclaimed_while_archived CHECK (archived_at IS NULL OR claim_id IS NULL)

@@ -28,8 +28,9 @@ tasks = tenant_table(
     optional("archived_at", Time),
     optional("claim_id", Id),
     optional("claim_owner_id", Id),
-    # In no index, so that a renewal rewrites none.
+    # These two are in no index, so that a renewal rewrites none.
     optional("claim_expires_at", Time),
+    optional("claim_lease_seconds", Integer),
     optional("outcome_id", Id),
     required("attempt_count", Integer),
     # Ended attempts that count towards max_attempts.
@@ -65,7 +66,8 @@ tasks = tenant_table(
     one_of("status", TaskStatus),
     one_of("priority", Priority),
     CheckConstraint(
-        "num_nonnulls(claim_id, claim_owner_id, claim_expires_at) = CASE status WHEN 'IN_PROGRESS' THEN 3 ELSE 0 END",
+        "num_nonnulls(claim_id, claim_owner_id, claim_expires_at, claim_lease_seconds)"
+        " = CASE status WHEN 'IN_PROGRESS' THEN 4 ELSE 0 END",
         "claimed_while_in_progress",
     ),
     CheckConstraint(

@@ -5,6 +5,7 @@ import logo from "../icon.svg";
 import { signOut } from "../session";
 import { Agents } from "./agents/Agents";
 import type { Connection } from "./api/client";
+import { setServerTime } from "./api/clock";
 import { useFeed } from "./api/feed";
 import { useRead } from "./api/requests";
 import { abilitiesOf, Viewer } from "./api/viewer";
@@ -26,6 +27,7 @@ export function Shell({ connection }: { connection: Connection }) {
 
 function Workspace({ connection, workspace, viewer, awaiting }: ViewerQuery & { connection: Connection }) {
   const feed = useFeed(connection, workspace.eventCursor);
+  useEffect(() => setServerTime(Date.parse(workspace.now)), [workspace.now]);
   const [path] = useLocation();
   const main = useRef<HTMLElement>(null);
   // As a page load would, so that the keyboard and a screen reader start from the new view.

@@ -2,7 +2,7 @@
 
 import { useSyncExternalStore } from "react";
 
-// The Date header is rounded down to the second, so a smaller difference means nothing.
+// An answer takes a while to arrive, so following every small difference would make countdowns jump.
 const NOISE_MS = 2000;
 
 let offset = 0;

@@ -1,5 +1,4 @@
 import { signOut } from "../../session";
-import { setServerTime } from "./clock";
 
 const RETRY_DELAYS_MS = [250, 1000];
 const TIMEOUT_MS = 30_000;
@@ -16,7 +15,6 @@ export async function fetchWithRetries(url: RequestInfo | URL, request: RequestI
   async function send(): Promise<Response> {
     const signals = [AbortSignal.timeout(TIMEOUT_MS), ...(request.signal ? [request.signal] : [])];
     const response = await fetch(url, { ...request, signal: AbortSignal.any(signals) });
-    setServerTime(Date.parse(response.headers.get("date") ?? ""));
     if (response.status === 401) signOut({ refused: true });
     return response;
   }

@@ -6,7 +6,6 @@ import { Bar, Member, Tag, Time, type Tone } from "../ui/Marks";
 import { words } from "../ui/wording";
 import { isOutstanding } from "./vocabulary";
 
-const LONGEST_LEASE_SECONDS = 3600;
 const NEARLY_OVER_SECONDS = 20;
 
 const PRIORITY_TONES: Partial<Record<Priority, Tone>> = { EMERGENCY: "red", CRITICAL: "red", HIGH: "amber" };
@@ -22,9 +21,9 @@ export function PriorityMark({ task: { priority } }: { task: CardFragment }) {
 function Hindrance({ task, reason }: { task: CardFragment; reason: UnclaimableReason }) {
   switch (reason) {
     case "DEPENDENCIES": {
-      // The blockers may be an ancestor's, or beyond the first few.
-      const numbers = task.firstBlockers.nodes.filter(isOutstanding).map(({ number }) => `#${number}`);
-      const more = numbers.length > 0 && task.firstBlockers.pageInfo.hasNextPage ? "…" : "";
+      // A requester may see none of them.
+      const numbers = task.waitingFor.nodes.map(({ number }) => `#${number}`);
+      const more = task.waitingFor.pageInfo.hasNextPage ? "…" : "";
       return <Tag icon="lock">Waits for {numbers.join(", ") + more || "other tasks"}</Tag>;
     }
     case "SUBTASKS":
@@ -90,11 +89,9 @@ export function Signals({ task }: { task: CardFragment }) {
   );
 }
 
-export function Lease({ task, claim }: { task: CardFragment; claim: NonNullable<CardFragment["claim"]> }) {
+export function Lease({ claim }: { claim: NonNullable<CardFragment["claim"]> }) {
   const end = Date.parse(claim.expiresAt);
   const left = useClock((now) => (claim.expired ? 0 : Math.max(0, Math.floor((end - now) / 1000))));
-  // A claim moves `updatedAt` and a renewal does not, so the bar spans the claim so far.
-  const length = Math.min(LONGEST_LEASE_SECONDS, (end - Date.parse(task.updatedAt)) / 1000);
   return (
     <div className="lease">
       <Member agent={claim.owner} />
@@ -103,7 +100,7 @@ export function Lease({ task, claim }: { task: CardFragment; claim: NonNullable<
           <span role="timer" title={`Left on the lease of attempt ${claim.attemptNumber}`}>
             {Math.floor(left / 60)}:{String(left % 60).padStart(2, "0")}
           </span>
-          <Bar fraction={left / length} tone={left > NEARLY_OVER_SECONDS ? "blue" : "amber"} />
+          <Bar fraction={left / claim.leaseSeconds} tone={left > NEARLY_OVER_SECONDS ? "blue" : "amber"} />
         </>
       ) : (
         <Tag tone="amber" icon="alert">

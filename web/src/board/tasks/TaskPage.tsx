@@ -67,7 +67,7 @@ function Details({ task }: { task: DetailsFragment }) {
           {claim && (
             <section className="panel" aria-label="Claim">
               <h2>Attempt {claim.attemptNumber}</h2>
-              <Lease task={task} claim={claim} />
+              <Lease claim={claim} />
               {claim.expired && (
                 <p className="muted">Anyone may claim it now. The attempt may have had effects elsewhere.</p>
               )}
