@@ -19,7 +19,7 @@ from .mcp_endpoint import create_app_with_mcp
 
 def serve(port: int, browser: bool) -> None:
     def announce(link: str) -> None:
-        print(f"\nSimulated agents are at work. Watch them: {link}\nCtrl-C stops the demo and deletes it.", flush=True)
+        print("\nSimulated agents are at work on that board. Ctrl-C stops the demo and deletes it.", flush=True)
         if browser and sys.stdout.isatty():
             threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
 

@@ -11,10 +11,9 @@ from playwright.async_api import expect
 
 
 async def printed_link(output):
-    async for line in output:
-        if found := re.search(r"Watch them: (\S+)", line.decode()):
-            return found[1]
-    raise AssertionError("the demo did not start")
+    printed = (await output.readuntil(b"Simulated agents are at work")).decode()
+    (link,) = re.findall(r"\S+/#token=\S+", printed)
+    return link
 
 
 async def test_the_demo_shows_simulated_agents_at_work_and_leaves_nothing_behind(page):
