@@ -35,12 +35,12 @@ async def create_agent(write: Write, given: Input) -> Result:
     return add(write, given)
 
 
-def add(write: Write, given: Input) -> Result:
+def add(write: Write, given: Input, *, with_token: bool = True) -> Result:
     token = new_token(write.caller.workspace_id)
     agent: Row = {name: given.get(name) for name in ("name", "kind", "role", "subject", "revoked_at")}
     agent |= {"id": given.get("id") or new_id(), "created_at": given.get("created_at") or write.now}
     agent |= {"revision": 1, "retired": False}
-    write.effects.insert(tables.agents, agent | {"token_hash": token_hash(token)})
+    write.effects.insert(tables.agents, agent | {"token_hash": token_hash(token) if with_token else _no_token(agent)})
     write.event(EventType.AGENT_CREATED, subject_id=agent["id"])
     return _result(agent, token)
 
@@ -92,8 +92,15 @@ async def _unrevoked(write: Write, agent_id: str) -> Row:
 
 async def _require_another_admin(write: Write, agent: Row) -> None:
     admins = await lookups.rows(write.session, tables.agents, role=Role.ADMIN)
-    if [admin["id"] for admin in admins if not admin["revoked_at"]] == [agent["id"]]:
-        raise InvalidState("This is the workspace's last admin. Make another admin first.", current=_shown(agent))
+    able = [a["id"] for a in admins if not a["revoked_at"] and (a["subject"] or a["token_hash"] != _no_token(a))]
+    if able == [agent["id"]]:
+        message = "This is the workspace's last admin with a credential. Make another, or give one a token, first."
+        raise InvalidState(message, current=_shown(agent))
+
+
+def _no_token(agent: Row) -> str:
+    """Unique, and the hash of nothing."""
+    return f"none {agent['id']}"
 
 
 async def _require_free_subject(write: Write, subject: str | None, path: str) -> None:

@@ -46,8 +46,7 @@ async def _add_agents(write: Write, ledger: Ledger) -> None:
                 ledger.remarks.append((f"{path}.subject", "was left out, as it is another agent's here"))
                 agent["subject"] = None
             taken.add(agent["subject"])
-        # Its token is told to no one.
-        agents.add(write, agent)
+        agents.add(write, agent, with_token=False)
 
 
 async def _add_teams(write: Write, ledger: Ledger) -> None:

@@ -104,3 +104,12 @@ async def test_a_subject_that_is_taken_is_left_out(admin):
     await admin.add_agent(subject="ada")
     twin = {"externalId": "x", "name": "X", "kind": "HUMAN", "role": "ADMIN", "subject": "ada"}
     assert [remark["field"] for remark in (await send(admin, agents=[twin]))["remarks"]] == ["agents.0.subject"]
+
+
+async def test_an_imported_admin_does_not_count_until_it_has_a_token(admin):
+    imported = {"externalId": "a", "name": "Elsewhere", "kind": "HUMAN", "role": "ADMIN"}
+    await admin.do("workspaceImport", "replayed", source="test", agents=[imported])
+    assert (await admin.send("agentRevoke", id=admin.id))["code"] == "INVALID_STATE"
+    members = (await admin.read("{ workspace { agents { nodes { id } } } }"))["agents"]["nodes"]
+    await admin.do("agentTokenReplace", id=next(member["id"] for member in members if member["id"] != admin.id))
+    await admin.do("agentRevoke", id=admin.id)
