@@ -90,4 +90,5 @@ def run(action: Callable[[Connection], Awaitable[T]], access: Access | None = No
     try:
         return asyncio.run(connected())
     except ApiError as error:
-        fail(error, _EXIT_OF_CODE.get(error.code, Exit.FAILED))
+        cycle = f" path: {' → '.join(error.details['path'])}" if "path" in error.details else ""
+        fail(f"{error}{cycle}", _EXIT_OF_CODE.get(error.code, Exit.FAILED))

@@ -31,6 +31,9 @@ def _local_token(admin: Access, data_dir: Path, name: str) -> str:
     async def find_or_create(connection: Connection) -> str:
         if token := local_access.read(data_dir, file):
             return await _unless_revoked(admin.url, token, name, data_dir / file)
+        if any(agent["name"].casefold() == name.casefold() for agent in await lookups.agents(connection)):
+            advice = "Set CLAIMBOARD_TOKEN to its token, or use another --as."
+            access.fail(f"There is already an agent called {name}. {advice}", Exit.BAD_INPUT)
         request = {"name": name, "kind": AgentKind.AI, "role": Role.CONTRIBUTOR}
         token = (await agents.issue_token(connection, agents.CREATE, request))["token"]
         local_access.write(data_dir, file, token)

@@ -37,7 +37,8 @@ async def walk(connection: Connection, query: str, path: str, **variables: Any) 
 
 async def task(connection: Connection, name: str, fields: str, include_archived: bool = True) -> Row:
     query = f"query ($id: ID!, $all: Boolean!) {{ task(id: $id, includeArchived: $all) {{ {fields} }} }}"
-    return found((await connection.read(query, id=name, all=include_archived))["task"], "task", name)
+    noun = "task" if include_archived else "unarchived task"
+    return found((await connection.read(query, id=name, all=include_archived))["task"], noun, name)
 
 
 async def agents(connection: Connection, include_revoked: bool = False) -> list[Row]:

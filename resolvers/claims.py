@@ -61,7 +61,7 @@ async def claim_next_task(write: Write, given: Input) -> Result:
     await task_filters.require_registered_fields(write.session, wanted.get("custom_fields"))
     task = await queue.lock_next(write.session, task_filters.for_reading(wanted))
     if task is None:
-        raise NothingToClaim("No task is there for you now. Ask again, with waitSeconds to wait for one.")
+        raise NothingToClaim("No task is there for you now. Ask again later, or ask to wait for one.")
     return _take(write, task, given["lease_seconds"])
 
 

@@ -127,6 +127,7 @@ async def test_local_workers_share_an_agent_that_stays_revoked(admin, local, tas
     (attempt,) = (await admin.task(task, "attempts { nodes { owner { id } } }"))["attempts"]["nodes"]
     members = (await admin.read("{ workspace { agents { nodes { id name kind role } } } }"))["agents"]["nodes"]
     assert members[1:] == [attempt["owner"] | {"name": "Night shift", "kind": "AI", "role": "CONTRIBUTOR"}]
+    assert (await terminal.run("work", "--as", "admin", "--until-empty", "--", "true")).status == 2
     await admin.do("agentRevoke", id=attempt["owner"]["id"])
     assert (await terminal.run(*work)).status == 6
 

@@ -212,3 +212,14 @@ def test_no_cell_starts_a_formula_and_each_reads_back(text):
     assert not cell.lstrip().startswith(tuple("=+-@"))
     quoted = cell.replace('"', '""')
     assert tasks(read(f'title,description\na,"{quoted}"'))["a"]["description"] == text
+
+
+def test_a_parent_may_be_named_by_either_of_two_ids():
+    by_id = read("Summary,Issue key,Issue id,Parent\nEpic,P-1,1001,\nStory,P-2,1002,1001\n")
+    by_key = read("Summary,Issue key,Issue id,Parent\nEpic,P-1,1001,\nStory,P-2,1002,P-1\n")
+    assert tasks(by_id) == tasks(by_key) != tasks(read("Summary,Issue key\nEpic,P-1\nStory,P-2\n"))
+
+
+def test_two_lines_that_could_be_the_header_are_both_named():
+    with pytest.raises(Unreadable, match="line 1 and line 3"):
+        read("Title,Q1 backlog\n\nTask,Owner\nOne,Two\n")

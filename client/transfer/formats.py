@@ -28,7 +28,7 @@ def _decode(data: bytes, encoding: str) -> str:
         raise Unreadable(f"{encoding!r} is not an encoding. Try utf-8, utf-16 or cp1252.") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        advice = 'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8"), or name its encoding, as in --encoding cp1252'
+        advice = 'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8"), or give --encoding, such as utf-16 or cp1252'
         raise Unreadable(f"line {line}: the file is not {encoding} text. {advice}.") from None
 
 

@@ -57,6 +57,8 @@ def read(text: str, remarks: Remarks) -> list[Issue]:
     delimiter, header_line = _find_header(text)
     headings: list[str] = []
     columns: list[str | None] = []
+    id_places: list[int] = []
+    known_as: dict[str, str] = {}
     issues: list[Issue] = []
     for line, cells in _rows(text, delimiter):
         where = f"line {line}"
@@ -64,6 +66,7 @@ def read(text: str, remarks: Remarks) -> list[Issue]:
             remarks.add(where, "a line above the header is left out")
         elif line == header_line:
             headings, columns = cells, _columns(cells)
+            id_places = [place for place, heading in enumerate(cells) if _columns([heading]) == ["id"]]
         elif cells == headings:
             remarks.add(where, "a repeat of the header is left out")
         elif any(map(str.strip, cells[len(headings) :])):
@@ -77,6 +80,12 @@ def read(text: str, remarks: Remarks) -> list[Issue]:
                 elif value.strip():
                     remarks.add(where, f"the column {heading.strip()!r} is not kept")
             issues.append(_issue(row, where))
+            known_as |= {_id(cells[place].strip()): issues[-1].id for place in id_places if place < len(cells)}
+    # Jira has two columns of ids, and points at a parent by the one that is not shown.
+    known_as |= {issue.id: issue.id for issue in issues}
+    for issue in issues:
+        for ids in (issue.parents, issue.blockers):
+            ids[:] = [known_as.get(id_, id_) for id_ in ids]
     return issues
 
 
@@ -96,14 +105,19 @@ def _rows(text: str, delimiter: str, *, strict: bool = True) -> Iterator[tuple[i
 
 def _find_header(text: str) -> tuple[str, int]:
     """The delimiter and the line that give the most known headings, a title's among them."""
-    best, found = 0, None
+    best, found, rival = 0, None, None
+    headings: list[str] = []
     for delimiter in _DELIMITERS:
         for _, (line, cells) in zip(range(_ROWS_ABOVE_HEADER), _rows(text, delimiter, strict=False), strict=False):
             known = set(_columns(cells)) - {None}
             if "title" in known and len(known) > best:
-                best, found = len(known), (delimiter, line)
+                best, found, headings, rival = len(known), (delimiter, line), cells, None
+            elif "title" in known and len(known) == best and found and found[0] == delimiter and cells != headings:
+                rival = rival or line
     if found is None:
         raise Unreadable("no line has a heading such as Title, Summary or Name. Add a header, and save as CSV UTF-8.")
+    if rival:
+        raise Unreadable(f"line {found[1]} and line {rival} could each be the header. Delete or reword the other.")
     return found
 
 
