@@ -6,7 +6,7 @@ WEB_SOURCES := $(wildcard web/*.*) $(shell find web/src -type f) schema/schema.g
 # On a machine with no Node, installing puts conda-forge's in web/.node. The tests and pyright use it too.
 export PATH := $(CURDIR)/web/.node/bin:$(PATH)
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench torture schema
 
 # Options go in ARGS: make run ARGS="--port 9000"
 run: $(INSTALLED)
@@ -17,6 +17,13 @@ test: $(INSTALLED)
 
 bench: $(INSTALLED)
 	@$(BIN)/python -m benchmarks $(ARGS)
+
+torture: $(INSTALLED)
+	PYTHONPATH=tests $(BIN)/python -m torture $(ARGS)
+
+schema: $(INSTALLED)
+	$(BIN)/claimboard schema > schema/schema.graphql
+	$(BIN)/claimboard schema --markdown > docs/reference.md
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -34,16 +34,16 @@ def migrate(data_dir: DataDir = None, database_url: DatabaseUrl = None) -> None:
     """Bring the database up to date without serving."""
     from . import serving
 
-    with serving.prepared_database(serving.settings(data_dir=data_dir, database_url=database_url)):
-        typer.echo("The database is up to date.")
+    serving.migrate(serving.settings(data_dir=data_dir, database_url=database_url))
+    typer.echo("The database is up to date.")
 
 
 @app.command()
-def schema() -> None:
+def schema(markdown: Annotated[bool, typer.Option("--markdown", help="Print a reference page.")] = False) -> None:
     """Print the GraphQL schema."""
-    from ..schema.root import sdl
+    from ..schema import reference, root
 
-    typer.echo(sdl(), nl=False)
+    typer.echo(reference.markdown() if markdown else root.sdl(), nl=False)
 
 
 @workspace_app.command()

@@ -17,11 +17,14 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-def test_the_quickstart_completes_a_task(served):
-    (script,) = [block for block in blocks("README.md", "sh") if "send()" in block]
-    env = servers.environment(url=served.url, token=served.token)
-    ran = subprocess.run(["sh", "-e", "-c", script], env=env, capture_output=True, text=True, check=True)
-    assert ran.stdout.endswith('{"task":{"status":"COMPLETED"}}}}')
+def test_the_quickstart_completes_a_task(tmp_path):
+    (script,) = [block for block in blocks("README.md", "sh") if "claimboard create" in block]
+    (tmp_path / ".venv").symlink_to(sys.prefix)
+    with servers.serving(data_dir=tmp_path / "data"):
+        env = servers.environment(data_dir=tmp_path / "data")
+        ran = subprocess.run(["bash", "-e", "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
+    assert "COMPLETED" in ran.stdout.upper() and "It works" in ran.stdout
 
 
 async def test_the_guide_for_agents_completes_a_task(agent, task):
@@ -48,3 +51,14 @@ async def test_the_examples_of_events(admin, task):
     await admin.claim(task)
     async with over_sse(admin, follow, after=page["pageInfo"]["endCursor"]) as stream:
         assert (await stream.events(1))[0]["task"] == {"revision": 2, "status": "IN_PROGRESS"}
+
+
+def test_the_reference_is_the_schema_s():
+    assert servers.run("schema", "--markdown").stdout == (ROOT / "docs/reference.md").read_text(), "run: make schema"
+
+
+def test_links_lead_somewhere():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    targets = {page.parent / to for page in pages for to in re.findall(r"]\((?!http)([^)#]+)", page.read_text())}
+    assert [target for target in targets if not target.exists()] == []
+    assert set(ROOT.glob("docs/*.md")) <= targets

@@ -7,7 +7,7 @@ from graphql import GraphQLInputObjectType, GraphQLInterfaceType, GraphQLObjectT
 
 def test_the_committed_sdl_is_the_served_one():
     committed = files("claimboard.schema").joinpath("schema.graphql").read_text()
-    assert servers.run("schema").stdout == committed, "run: claimboard schema > schema/schema.graphql"
+    assert servers.run("schema").stdout == committed, "run: make schema"
 
 
 def test_every_field_and_argument_is_described():

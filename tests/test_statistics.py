@@ -1,13 +1,12 @@
 """A plan made for an empty table must not outlive a bulk load."""
 
 import asyncpg
-from clients import Client
-
 from claimboard.persistence import setup
 from claimboard.resolvers.workspaces import create_workspace
 from claimboard.server.api import API
 from claimboard.server.app import create_app
 from claimboard.server.settings import Settings
+from clients import Client
 
 
 async def test_a_bulk_write_leaves_its_tables_analysed(empty_database_url, aiohttp_client):

@@ -1,4 +1,4 @@
-"""Times the board on a workspace of 100,000 tasks. From the checkout's root: `python -m web.benchmark`."""
+"""Times the board on a workspace of 100,000 tasks. From the checkout's root: `python -m benchmarks.board`."""
 
 import asyncio
 import os
@@ -14,7 +14,7 @@ from claimboard.client.connection import connect
 from claimboard.persistence.local.cluster import local_postgres
 from playwright.async_api import Browser, Page, async_playwright
 
-from benchmarks import stand
+from . import stand
 
 VIEWS = ("/", "/?sort=priority", "/?sort=title", "/?q=billing")
 LOADS = 7
