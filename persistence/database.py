@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from datetime import datetime
 from typing import Any
 
@@ -99,14 +99,14 @@ class Database:
 
 
 class Session:
-    """Takes a connection for each statement, or for the length of `pinned`, and holds none in between."""
+    """Takes a connection for each statement, or for the length of a transaction, and holds none in between."""
 
     def __init__(self, database: Database, caller: Caller) -> None:
         self.database = database
         self.caller = caller
         # The first statement also confirms that the caller's agent is unchanged, at no extra round trip.
         self.credential_confirmed = caller.revision is None
-        self.in_transaction = False
+        self._transaction: AbstractAsyncContextManager[Any] | None = None
         self._connection: Any = None
         self._clock: datetime | None = None
 
@@ -137,25 +137,41 @@ class Session:
         return value or "null"
 
     @asynccontextmanager
-    async def pinned(self) -> AsyncGenerator[None]:
-        """Keeps one connection. Statements commit singly until `begin`; the rest commit if the block ends well."""
-        async with _Loan(self) as connection:
-            self._connection = connection
-            try:
-                yield
-                if self.in_transaction:
-                    await connection.execute("COMMIT")
-            except Exception as error:
-                if self.in_transaction and not isinstance(error, OSError):
-                    await connection.execute("ROLLBACK")
-                raise
-            finally:
-                self._connection, self.in_transaction = None, False
+    async def atomic(self) -> AsyncGenerator[None]:
+        """Within the block, statements commit singly until `begin`. The rest commit together if it ends well."""
+        try:
+            yield
+        except BaseException as error:
+            if self._transaction:
+                await self._transaction.__aexit__(type(error), error, error.__traceback__)
+            raise
+        else:
+            if self._transaction:
+                await self._transaction.__aexit__(None, None, None)
+        finally:
+            self._transaction = self._connection = None
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._transaction is not None
 
     async def begin(self) -> None:
-        if not self.in_transaction:
-            self.in_transaction = True
-            await self._connection.execute("BEGIN")
+        if not self._transaction:
+            transaction = self._one_transaction()
+            self._connection = await transaction.__aenter__()
+            self._transaction = transaction
+
+    @asynccontextmanager
+    async def _one_transaction(self) -> AsyncGenerator[Any]:
+        async with _Loan(self) as connection:
+            await connection.execute("BEGIN")
+            try:
+                yield connection
+            except Exception as error:
+                if not isinstance(error, OSError):
+                    await connection.execute("ROLLBACK")
+                raise
+            await connection.execute("COMMIT")
 
 
 class _Loan:

@@ -25,7 +25,7 @@ class Retention(NamedTuple):
 async def sweep(session: Session, retention: Retention) -> bool:
     """Does a batch of each chore. Returns whether more is waiting."""
     await events.publish(session)
-    async with session.pinned():
+    async with session.atomic():
         workspace = await chores.take_turn(session)
         if workspace is None:
             return False

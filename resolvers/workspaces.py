@@ -47,7 +47,7 @@ async def replace_admin_token(database: Database, workspace_id: str, agent_id: s
     ids = sorted(admin["id"] for admin in admins if not admin["revoked_at"] and agent_id in (None, admin["id"]))
     if not ids:
         raise NotFound("admin")
-    async with session.pinned():
+    async with session.atomic():
         write = Write(session)
         result = await agents.replace_token.transition(write, {"id": ids[0]})
         await write.commit()

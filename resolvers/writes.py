@@ -73,7 +73,7 @@ class Write:
         self.task_event(type_, task, actor_id=None)
 
     async def commit(self) -> None:
-        """Applies the effects. They are durable once the session's `pinned` block ends."""
+        """Applies the effects. They are durable once the session's `atomic` block ends."""
         if not (self.unsettled or self.former_parents):
             return await self.effects.apply()
         await graph.lock_affected(self.session, self.unsettled)
@@ -125,7 +125,7 @@ class Mutation:
         lost_race: Exception | None = None
         for _ in range(_MOST_ROUNDS):
             try:
-                async with session.pinned():
+                async with session.atomic():
                     write = Write(session)
                     result = await self.transition(write, checked)
                     used = {"fingerprint": fingerprint, "receipt": result.receipt, "created_at": write.now}

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from clients import at, holding
+from storage import BLOCKED
 
 FUTURE, PAST = "2999-01-01T00:00:00Z", "2001-01-01T00:00:00Z"
 
@@ -68,7 +69,7 @@ async def _start_in_turn(sql, requests):
     async with asyncio.timeout(20):
         for request in requests:
             running.append(asyncio.ensure_future(request))
-            while await sql.fetchval("SELECT count(*) FROM pg_locks WHERE NOT granted") < len(running):
+            while await sql.fetchval(BLOCKED) < len(running):
                 assert not running[-1].done(), f"it did not wait: {running[-1].result()}"
     return running
 

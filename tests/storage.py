@@ -9,6 +9,9 @@ from claimboard.persistence.tables import metadata
 _COMPARED = [name for name in metadata.tables if name not in ("task_numbers", "pending_events", "events", "feeds")]
 _EVENTS = [f"SELECT 'event ' || id FROM {name} WHERE workspace_id = $1" for name in ("pending_events", "events")]
 
+# Sessions that wait for a lock. A group's commit gives up sooner, and its writes then queue again one by one.
+BLOCKED = "SELECT count(DISTINCT pid) FROM pg_locks WHERE waitstart < clock_timestamp() - interval '60 ms'"
+
 
 def tenant_column(table):
     return "id" if table == "workspaces" else "workspace_id"
@@ -31,8 +34,7 @@ async def row_locked(sql, table, row):
 async def until_blocked(sql, *requests):
     """Starts the requests, and returns their futures once each is waiting for a lock or has been answered."""
     futures = [asyncio.ensure_future(request) for request in requests]
-    waiting = "SELECT count(DISTINCT pid) FROM pg_locks WHERE NOT granted"
     async with asyncio.timeout(30):
-        while await sql.fetchval(waiting) < sum(not future.done() for future in futures):
+        while await sql.fetchval(BLOCKED) < sum(not future.done() for future in futures):
             pass
     return futures

@@ -113,3 +113,11 @@ async def test_users_text_cannot_pose_as_a_heading(admin):
     lines = (await markdown(author, project)).splitlines()
     headings = [line for line in lines if re.match(r"[\s>-]*(#|[=-]+\s*$)", line)]
     assert headings == ["# Brief", "## Outstanding tasks", "## Recent activity"]
+
+
+async def test_a_task_that_is_unlinked_and_reprioritised_at_once_leaves_the_brief(admin):
+    record = await admin.record()
+    task = await admin.create(links=[{"type": "PROJECT", "id": record["id"]}])
+    await admin.update(task, links=[], priority="HIGH")
+    query = "query ($id: ID!) { brief(recordId: $id) { outstandingTasks { totalCount } } }"
+    assert (await admin.read(query, id=record["id"]))["outstandingTasks"]["totalCount"] == 0

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from claimboard.server.api import API
 from clients import at, mutation_document
+from storage import BLOCKED
 
 VIEWER = "{ viewer { id } }"
 
@@ -121,13 +122,12 @@ async def test_mutations_of_one_request_run_in_order_and_each_sees_its_own_resul
 
 async def test_clients_that_hang_up_leave_the_pool_whole(admin, task, sql):
     pool = admin.http.app[API].database.pool
-    waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
     given = at(task) | {"idempotencyKey": "k", "changes": {"budgetUsd": 1}}
     async with sql.transaction():
         await sql.execute("SELECT FROM tasks WHERE id = $1 FOR UPDATE", task["id"])
         calls = [asyncio.create_task(admin.post(mutation_document("taskUpdate"), input=given)) for _ in range(15)]
         async with asyncio.timeout(20):
-            while await sql.fetchval(waiting) < pool.share:
+            while await sql.fetchval(BLOCKED) < pool.share:
                 await asyncio.sleep(0.01)
             for call in calls:
                 call.cancel()

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from claimboard.server.api import API
 from clients import at, mutation_document
-from storage import row_locked
+from storage import BLOCKED, row_locked
 from streams import until
 
 VIEWER = "{ viewer { id } }"
@@ -36,7 +36,7 @@ async def test_a_request_that_cannot_get_a_connection_gets_503(admin, start_serv
     cramped = admin.through(await start_server(pool_size=1))
     async with row_locked(sql, "tasks", task):
         (stuck,) = edits(cramped, task, 1)
-        while not await sql.fetchval("SELECT count(*) FROM pg_locks WHERE NOT granted"):
+        while not await sql.fetchval(BLOCKED):
             pass
         response = await cramped.post(VIEWER)
         assert (response.status, response.headers["Retry-After"]) == (503, "1")

@@ -9,6 +9,7 @@ import pytest
 import servers
 from claimboard.persistence.effects import Effects
 from clients import holding
+from storage import BLOCKED
 from torture import checks
 from torture.faults import FAULTS
 from torture.history import Answer, Call, History, Read
@@ -48,7 +49,7 @@ async def test_a_retry_after_expiry_waits_for_a_first_try_that_beat_it(agent, cl
     await asyncio.wait([first, asyncio.create_task(applied.wait())], return_when=asyncio.FIRST_COMPLETED)
     await sql.execute("SELECT pg_sleep_until(claim_expires_at) FROM tasks WHERE id = $1", claimed["id"])
     retry = asyncio.create_task(agent.send("taskComplete", **given))
-    while not (retry.done() or await sql.fetchval("SELECT count(*) FROM pg_locks WHERE NOT granted")):
+    while not (retry.done() or await sql.fetchval(BLOCKED)):
         await asyncio.sleep(0.01)
     may_commit.set()
     assert [(await each).get("replayed") for each in (first, retry)] == [False, True]
