@@ -13,7 +13,7 @@ from aiohttp import hdrs, web
 from ..client.connection import Connection
 from ..domain.errors import RequestError
 from ..domain.vocabulary import Row
-from ..server import http
+from ..server import http, telemetry
 from ..server.api import API, Api, failure, parse_request
 from ..server.app import create_app
 from ..server.settings import Settings
@@ -34,7 +34,7 @@ def create_app_with_mcp(settings: Settings, serving_url: str) -> web.Application
             return http.refusal(error)
 
     app = create_app(settings, serving_url)
-    route = app.router.add_route(hdrs.METH_POST, "/mcp", handle)
+    route = app.router.add_route(hdrs.METH_POST, "/mcp", telemetry.observed(app, handle))
     if settings.cors_origins:
         app[aiohttp_cors.APP_CONFIG_KEY].add(route)
     return app

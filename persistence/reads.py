@@ -18,6 +18,7 @@ from .statements import Ids, Statement, param
 Arguments = Mapping[str, dict[str, Any]]
 
 _ROOT = "root"
+_SHAPING = (bool, Enum, tuple)
 # Numbers that the planner needs to see.
 _WRITTEN_OUT = ("first", "band")
 
@@ -55,7 +56,7 @@ class Reader:
 
 def split(value: Any, params: Row) -> Any:
     """Moves values into `params`. What stays shapes the SQL: switches, enums, tuples of them, and absence."""
-    if value is None or isinstance(value, bool | Enum | tuple):
+    if value is None or isinstance(value, _SHAPING):
         return cast(Any, value)
     if isinstance(value, dict):
         members = cast(Row, value).items()

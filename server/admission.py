@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import Counter
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -23,13 +22,13 @@ class Admission:
     def __init__(self) -> None:
         self.in_progress = 0
         self._bytes = 0
-        self._bytes_of: Counter[str | None] = Counter()
+        self._bytes_of: dict[str | None, int] = {}
         self._resting: dict[str | None, asyncio.Event] = {}
 
     @contextmanager
     def holding(self, agent_id: str | None, size: int) -> Generator[None]:
         charge = max(size, _LEAST_CHARGE)
-        if self._bytes_of[agent_id] >= _BYTES_EACH:
+        if self._bytes_of.get(agent_id, 0) >= _BYTES_EACH:
             raise RateLimited("This agent has too many requests in progress. Send fewer at once.")
         if self._bytes >= _BYTES_IN_ALL:
             raise Unavailable("The server is too busy. Send the request again shortly.")
@@ -54,6 +53,5 @@ class Admission:
     def _charge(self, agent_id: str | None, size: int, count: int) -> None:
         self.in_progress += count
         self._bytes += size
-        self._bytes_of[agent_id] += size
-        if not self._bytes_of[agent_id]:
-            del self._bytes_of[agent_id]
+        if held := self._bytes_of.pop(agent_id, 0) + size:
+            self._bytes_of[agent_id] = held

@@ -42,11 +42,12 @@ def create_app(settings: Settings, serving_url: str) -> web.Application:
     app = web.Application(client_max_size=limits.REQUEST_BYTES)
     app.cleanup_ctx.append(lifetime)
     app.on_shutdown.append(stop_waiting)
-    routes = [app.router.add_route(method, "/graphql", http.handle) for method in ("GET", "POST")]
+    app[telemetry.OBSERVERS] = _observers(app, settings, metrics)
+    graphql = telemetry.observed(app, http.handle)
+    routes = [app.router.add_route(method, "/graphql", graphql) for method in ("GET", "POST")]
     app.router.add_get("/healthz", _ready)
     app.router.add_get("/readyz", _ready)
     app.router.add_get("/livez", _alive)
-    telemetry.observe(app, _observers(app, settings, metrics))
     add_pages(app)
     if settings.cors_origins:
         allowed = aiohttp_cors.ResourceOptions(

@@ -14,7 +14,7 @@ from .api import API, MalformedRequest, MutationByGet, failure, parse_json, pars
 from .execution.errors import INTERNAL
 from .execution.operations import Request
 from .live import sse, websocket
-from .logs import served
+from .logs import REQUEST_ID, served
 
 _JSON, _GRAPHQL_JSON = "application/json", "application/graphql-response+json"
 _BODY_SECONDS = 60
@@ -68,6 +68,7 @@ async def handle(request: web.Request) -> web.StreamResponse:
         if (size := response.content_length or 0) > _FITS_IN_A_SOCKET:
             # Sent here, so that it counts against the agent for as long as its reader takes.
             with api.admission.holding(caller.id, size), suppress(ConnectionError):
+                response.headers[REQUEST_ID] = served().request_id
                 await response.prepare(request)
                 await response.write_eof()
         return response

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import structlog
 from structlog.typing import EventDict
 
+REQUEST_ID = "X-Request-Id"
+
 
 @dataclass(slots=True)
 class Served:

@@ -1,28 +1,23 @@
 """Gives each request an id, and reports it to whichever of the log, metrics and traces are on."""
 
+import random
 import re
-import secrets
 import time
 from collections.abc import Callable
 
 import structlog
 from aiohttp import web
-from aiohttp.typedefs import Handler, Middleware
+from aiohttp.typedefs import Handler
 
-from .logs import Served, served, serving
+from .logs import REQUEST_ID, Served, serving
 
-_HEADER = "X-Request-Id"
 _ACCEPTED_ID = re.compile(r"[\w.=-]{1,64}", re.ASCII)
 
 # Told of each request, its status, and how many seconds it took.
 Observer = Callable[[web.Request, Served, int, float], None]
+OBSERVERS = web.AppKey("observers", list[Observer])
 
 log = structlog.get_logger()
-
-
-def observe(app: web.Application, observers: list[Observer]) -> None:
-    app.middlewares.append(_middleware(observers))
-    app.on_response_prepare.append(_send_id)
 
 
 def log_request(request: web.Request, what: Served, status: int, seconds: float) -> None:
@@ -36,17 +31,20 @@ def route_of(request: web.Request) -> str:
     return resource.canonical if resource else ""
 
 
-def _middleware(observers: list[Observer]) -> Middleware:
-    @web.middleware
-    async def identify(request: web.Request, handler: Handler) -> web.StreamResponse:
-        given = request.headers.get(_HEADER)
-        what = Served(given if given and _ACCEPTED_ID.fullmatch(given) else secrets.token_hex(8))
+def observed(app: web.Application, handler: Handler) -> Handler:
+    """A wrapper, since aiohttp's middlewares and signals cost a short read a twentieth of its time."""
+    observers = app[OBSERVERS]
+
+    async def identify(request: web.Request) -> web.StreamResponse:
+        given = request.headers.get(REQUEST_ID)
+        what = Served(given if given and _ACCEPTED_ID.fullmatch(given) else f"{random.getrandbits(64):016x}")
         serving.set(what)
         # As proxies report a client that hung up.
         started, status = time.perf_counter(), 499
         try:
             response = await handler(request)
             status = response.status
+            response.headers[REQUEST_ID] = what.request_id
             return response
         except Exception as error:
             status = error.status if isinstance(error, web.HTTPException) else 500
@@ -56,7 +54,3 @@ def _middleware(observers: list[Observer]) -> Middleware:
                 observer(request, what, status, time.perf_counter() - started)
 
     return identify
-
-
-async def _send_id(_request: web.Request, response: web.StreamResponse) -> None:
-    response.headers[_HEADER] = served().request_id

@@ -56,7 +56,8 @@ class Operation:
 
     @property
     def first_field(self) -> str:
-        return next((field.node.name.value for field in self.plan.root.fields), "")
+        fields = self.plan.root.fields
+        return fields[0].node.name.value if fields else ""
 
     async def run(self, session: Session, wait_for_work: WaitForWork) -> Row:
         arguments = self.plan.arguments(session.caller, self.variables)
@@ -117,7 +118,7 @@ def _require_few_values(variables: Input) -> None:
         if (left := left - len(container)) < 0:
             raise LimitExceeded(f"The variables are past the limit of {limits.VALUES:,} values. Send them in parts.")
         members = container.values() if isinstance(container, dict) else container
-        unvisited += [member for member in members if isinstance(member, dict | list)]
+        unvisited += [member for member in members if type(member) in (dict, list)]
 
 
 async def _fetch_field(reader: Reader, field: Field, root: Row, wait_for_work: WaitForWork) -> None:

@@ -10,6 +10,7 @@ from aiohttp import hdrs, web
 from ...domain.errors import Unavailable
 from ..api import Api, failure
 from ..jobs import first_of
+from ..logs import REQUEST_ID, served
 from .subscriptions import Message
 
 MEDIA_TYPE = "text/event-stream"
@@ -34,7 +35,7 @@ async def respond(
     request: web.Request, api: Api, authorization: str, pages: AsyncGenerator[list[Message]]
 ) -> web.StreamResponse:
     """An error before the first page is raised, and so gets an ordinary response with its status."""
-    response = web.StreamResponse(headers=_HEADERS)
+    response = web.StreamResponse(headers=_HEADERS | {REQUEST_ID: served().request_id})
 
     async def write(data: bytes) -> None:
         async with asyncio.timeout(_STALL_SECONDS):
