@@ -1,19 +1,18 @@
 """Finds things by what people call them."""
 
-import re
 from collections.abc import AsyncIterator
 from functools import reduce
 from operator import getitem
 from typing import Any
 
 from ..domain import limits
+from ..domain.checks import UUID_FORM
 from ..domain.vocabulary import ErrorCode, Row
 from .connection import ApiError, Connection
 
 PAGE_INFO = "pageInfo { hasNextPage endCursor }"
 AGENT = "id name kind role subject createdAt revokedAt"
 
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _RECORD = "id type name"
 
 
@@ -52,21 +51,21 @@ async def agent_id(connection: Connection, name: str) -> str:
     """`name` may also be an id, or `me`."""
     if name == "me":
         return (await connection.read("{ viewer { id } }"))["viewer"]["id"]
-    return name if _UUID.fullmatch(name) else _only(await agents(connection), "agent", name)["id"]
+    return name if UUID_FORM.fullmatch(name) else _only(await agents(connection), "agent", name)["id"]
 
 
 async def team_id(connection: Connection, name: str) -> str:
     query = f"""query ($after: String) {{
         workspace {{ teams(first: {limits.PAGE}, after: $after) {{ nodes {{ id name }} {PAGE_INFO} }} }}
     }}"""
-    if _UUID.fullmatch(name):
+    if UUID_FORM.fullmatch(name):
         return name
     return _only([team async for team in walk(connection, query, "workspace.teams")], "team", name)["id"]
 
 
 async def link(connection: Connection, name: str) -> Row:
     """The type and id of the record with this name or id."""
-    if _UUID.fullmatch(name):
+    if UUID_FORM.fullmatch(name):
         query = f"query ($id: ID!) {{ record(id: $id, includeArchived: true) {{ {_RECORD} }} }}"
         record = found((await connection.read(query, id=name))["record"], "record", name)
     else:

@@ -18,7 +18,7 @@ Check = Callable[[Any], Any]
 Rule = Callable[[Input], Iterable[Problem]]
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-_UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+UUID_FORM = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _TASK_NUMBER = re.compile(r"#?([0-9]{1,10})")
 
 
@@ -76,13 +76,13 @@ def dollars(value: Decimal) -> str:
 
 
 def uuid(value: str) -> str:
-    if not _UUID.fullmatch(value):
+    if not UUID_FORM.fullmatch(value):
         raise invalid("must be an id, which is a UUID")
     return value.lower()
 
 
 def as_task_ref(value: str) -> TaskRef | None:
-    if _UUID.fullmatch(value):
+    if UUID_FORM.fullmatch(value):
         return value.lower()
     number = _TASK_NUMBER.fullmatch(value)
     return int(number[1]) if number and int(number[1]) <= limits.LARGEST_INT else None
