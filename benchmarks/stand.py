@@ -12,9 +12,9 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import asyncpg
-from claimboard.persistence import setup
-from claimboard.persistence.database import Database
-from claimboard.resolvers.workspaces import create_workspace
+from claimboard.persistence.engine import setup
+from claimboard.persistence.engine.database import Database
+from claimboard.resolvers.workspace.workspaces import create_workspace
 
 HERE = Path(__file__).parent
 AGENT, TEAM, RECORD, TASK = 1, 2, 3, 4

@@ -19,7 +19,7 @@ def backup(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Save every workspace to one file. The server can keep running."""
-    from ..persistence import backups
+    from ..persistence.engine import backups
     from . import serving
 
     if file.exists():
@@ -36,8 +36,8 @@ def restore(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Fill a new database, or a new data directory, from a backup. Tokens keep working."""
-    from ..persistence import backups
-    from ..resolvers.writes import new_id
+    from ..persistence.engine import backups
+    from ..resolvers.core.writes import new_id
     from . import local_access, serving
 
     settings = serving.settings(data_dir=data_dir, database_url=database_url)

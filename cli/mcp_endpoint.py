@@ -14,7 +14,7 @@ from ..client.connection import Connection
 from ..domain.callers import Caller
 from ..domain.vocabulary import Row
 from ..persistence import cancellations
-from ..persistence.database import Session
+from ..persistence.engine.database import Session
 from ..server import http, telemetry
 from ..server.api import API, Api, failure, parse_request
 from ..server.app import create_app

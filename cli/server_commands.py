@@ -49,7 +49,7 @@ def schema(markdown: Annotated[bool, typer.Option("--markdown", help="Print a re
 @workspace_app.command()
 def create(name: str, data_dir: DataDir = None, database_url: DatabaseUrl = None, as_json: AsJson = False) -> None:
     """Create a workspace with one human admin, and print that admin's token."""
-    from ..resolvers.workspaces import create_workspace
+    from ..resolvers.workspace.workspaces import create_workspace
     from . import serving
 
     with serving.prepared_database(serving.settings(data_dir=data_dir, database_url=database_url)) as url:

@@ -9,15 +9,15 @@ from typing import Any
 
 import pydantic
 
-from ..domain import checks
+from ..domain import validation
 from ..domain.errors import Unavailable
 from ..domain.refusals import Refusal
 from ..domain.vocabulary import Row
-from ..persistence import setup
-from ..persistence.database import Database
+from ..persistence.engine import setup
+from ..persistence.engine.database import Database
 from ..persistence.local.cluster import LocalPostgresError, local_postgres
 from ..persistence.local.watchdog import kept_running
-from ..resolvers import agents, workspaces
+from ..resolvers.workspace import agents, workspaces
 from ..server import logs, processes
 from ..server.settings import Settings
 from . import local_access, local_servers, person
@@ -118,7 +118,7 @@ def replace_token(settings: Settings, workspace_id: str | None, agent_id: str | 
     if not settings.database_url:
         person.confirm("replace an admin's token")
     with prepared_database(settings) as url:
-        checks.fields({"workspace_id": checks.uuid})({"workspace_id": workspace_id})
+        validation.fields({"workspace_id": validation.uuid})({"workspace_id": workspace_id})
         access = operate(url, workspaces.replace_admin_token, workspace_id, agent_id)
     if workspace_id == local_workspace and agent_id is None:
         local_access.write(settings.data_dir, ADMIN_TOKEN, access["token"])

@@ -6,7 +6,7 @@ from operator import getitem
 from typing import Any
 
 from ..domain import limits
-from ..domain.checks import UUID_FORM, as_task_ref
+from ..domain.validation import UUID_FORM, as_task_ref
 from ..domain.vocabulary import ErrorCode, Row
 from .connection import ApiError, Connection
 

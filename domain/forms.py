@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from operator import itemgetter
 
 from . import limits
-from .checks import (
+from .refusals import Problem
+from .validation import (
     Check,
     Rule,
     as_sent,
@@ -20,7 +21,6 @@ from .checks import (
     uuid,
     without_repeats,
 )
-from .refusals import Problem
 from .vocabulary import Input
 from .webhooks import endpoint_url, event_types
 

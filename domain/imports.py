@@ -6,9 +6,9 @@ from itertools import pairwise
 from operator import itemgetter
 
 from . import limits
-from .checks import Check, Rule, as_sent, between, each, text, without_repeats
 from .forms import form
 from .refusals import Problem
+from .validation import Check, Rule, as_sent, between, each, text, without_repeats
 from .vocabulary import UNSUCCESSFUL, ActivityType, ApprovalState, AttemptState, Input, TaskStatus, camel_case
 
 # The lists of a batch. Entries refer only to their own list and earlier ones, a task's outcome aside.

@@ -5,7 +5,7 @@ import secrets
 from urllib.parse import urlsplit
 
 from . import limits
-from .checks import invalid, text
+from .validation import invalid, text
 from .vocabulary import EventType
 
 _MINUTE, _HOUR = 60, 60 * 60

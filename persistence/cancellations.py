@@ -3,8 +3,8 @@
 from sqlalchemy import Interval, cast, delete, func
 from sqlalchemy.dialects.postgresql import insert
 
-from .database import Session
-from .statements import CALLER, NOW, WORKSPACE, Statement, constant, exists, in_workspace, param
+from .engine.database import Session
+from .engine.statements import CALLER, NOW, WORKSPACE, Statement, constant, exists, in_workspace, param
 from .tables import cancellations
 from .tables.columns import Key
 

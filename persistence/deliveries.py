@@ -3,9 +3,9 @@
 from sqlalchemy import Boolean, Integer, delete, func, select, update
 
 from ..domain.vocabulary import Row
-from .chores import BATCH
-from .database import Session
-from .statements import NOW, Statement, array_of, constant, in_workspace, is_any, json_rows, param, query
+from .engine.database import Session
+from .engine.statements import NOW, Statement, array_of, constant, in_workspace, is_any, json_rows, param, query
+from .maintenance import BATCH
 from .tables import webhook_deliveries, webhooks
 from .tables.columns import Time
 

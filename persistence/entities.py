@@ -6,10 +6,10 @@ from sqlalchemy import FromClause, Text, case, func, literal_column, null, or_, 
 
 from ..domain.vocabulary import AttemptState
 from . import readiness, requesters, tables, task_lists, usage
-from .paging import Band, Lister, Listing, page_of
-from .reading import Entity, Field, Reading, everything, metered, nothing, same_row, to_many, to_one
+from .engine.statements import CALLER, NOW, Sql, among, array_of, constant, exists, is_any, json_rows, query, using
 from .requesters import is_own, of_own_task
-from .statements import CALLER, NOW, Sql, among, array_of, constant, exists, is_any, json_rows, query, using
+from .selection.builder import Entity, Field, Reading, everything, metered, nothing, same_row, to_many, to_one
+from .selection.paging import Band, Lister, Listing, page_of
 from .task_lists import unarchived
 
 

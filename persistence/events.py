@@ -13,9 +13,9 @@ import asyncpg
 from sqlalchemy import BigInteger, Text, cast, delete, func, insert, select, update
 
 from ..domain.vocabulary import Row
-from . import lookups
-from .database import Database, Session
-from .statements import WORKSPACE, Statement, constant, exists, in_workspace, json_rows, param, query
+from .engine import lookups
+from .engine.database import Database, Session
+from .engine.statements import WORKSPACE, Statement, constant, exists, in_workspace, json_rows, param, query
 from .tables import events, feeds, pending_events
 
 # Servers listen here for the id of a workspace whose feed has grown.

@@ -11,11 +11,11 @@ from sqlalchemy import false as sql_false
 from sqlalchemy import true as sql_true
 from sqlalchemy.dialects.postgresql import JSONB, array
 
+from ..domain.cycles import Edge
 from ..domain.vocabulary import Row, TaskStatus
-from ..domain.waiting import Edge
 from . import readiness
-from .database import Session
-from .statements import (
+from .engine.database import Session
+from .engine.statements import (
     NOW,
     Ids,
     Rows,

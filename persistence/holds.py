@@ -11,10 +11,23 @@ from typing import NamedTuple
 from sqlalchemy import FromClause, and_, func, or_, select, true, update
 
 from ..domain.vocabulary import Row, TaskStatus, UnclaimableReason
-from . import graph, locks, readiness
-from .database import Session
+from . import graph, readiness
+from .engine import locks
+from .engine.database import Session
+from .engine.statements import (
+    Ids,
+    Sql,
+    Statement,
+    array_of,
+    constant,
+    for_each,
+    in_workspace,
+    is_any,
+    json_rows,
+    param,
+    query,
+)
 from .readiness import is_held_for
-from .statements import Ids, Sql, Statement, array_of, constant, for_each, in_workspace, is_any, json_rows, param, query
 from .tables import dependencies, tasks
 
 

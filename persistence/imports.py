@@ -6,8 +6,8 @@ from sqlalchemy import Column, Integer, Text, delete, func, select, true
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from ..domain.vocabulary import Row
-from .database import Session
-from .statements import Ids, Statement, constant, exists, in_workspace, is_any, json_rows, param, query
+from .engine.database import Session
+from .engine.statements import Ids, Statement, constant, exists, in_workspace, is_any, json_rows, param, query
 from .tables import imports, metadata
 
 _OF_KIND = (imports.c.source == param("source", Text()), imports.c.kind == param("kind", Text()))

@@ -13,11 +13,8 @@ from sqlalchemy.dialects.postgresql import array
 
 from ..domain.vocabulary import Row
 from . import readiness, task_lists
-from .database import Session
-from .entities import ENTITIES
-from .reading import Reading, Want
-from .reads import joined, split
-from .statements import (
+from .engine.database import Session
+from .engine.statements import (
     CALLER,
     Ids,
     Rows,
@@ -33,6 +30,9 @@ from .statements import (
     query,
     using,
 )
+from .entities import ENTITIES
+from .selection.builder import Reading, Want
+from .selection.reader import joined, split
 from .tables import agents, tasks, team_members
 from .tables.columns import Id
 from .tasks import COMMON_LANE, for_deciding

@@ -14,7 +14,7 @@ from ..domain.vocabulary import (
     UnclaimableReason,
     UnofferedReason,
 )
-from .statements import NOW, Sql, among, constant, exists, query
+from .engine.statements import NOW, Sql, among, constant, exists, query
 from .tables import agents, dependencies, tasks, team_members, workspaces
 
 Condition = Callable[[FromClause], Sql]

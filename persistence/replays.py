@@ -5,8 +5,20 @@ from sqlalchemy import JSON, Integer, Text, cast, func, select, true, update
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB, array
 
 from ..domain.vocabulary import Row
-from .database import Session
-from .statements import Ids, Statement, array_of, constant, exists, in_workspace, is_any, json_rows, param, query, whole
+from .engine.database import Session
+from .engine.statements import (
+    Ids,
+    Statement,
+    array_of,
+    constant,
+    exists,
+    in_workspace,
+    is_any,
+    json_rows,
+    param,
+    query,
+    whole,
+)
 from .tables import idempotency_keys, task_versions, tasks
 from .tables.columns import Time
 from .tasks import is_visible

@@ -7,8 +7,8 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from ..domain.vocabulary import EventType, TaskStatus, UnclaimableReason
 from . import readiness
+from .engine.statements import CALLER, NOW, Sql, among, array_of, constant, exists, is_any, query
 from .readiness import Condition
-from .statements import CALLER, NOW, Sql, among, array_of, constant, exists, is_any, query
 from .tables import tasks, team_members
 
 _BUDGET_ALERTS = (EventType.BUDGET_UNPRICED, EventType.BUDGET_WARNING, EventType.BUDGET_EXHAUSTED)

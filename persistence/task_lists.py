@@ -9,9 +9,21 @@ from sqlalchemy.dialects.postgresql import ARRAY, JSONB, array
 
 from ..domain.vocabulary import OUTSTANDING, URGENCY, Direction, Priority, TaskSort, TaskStatus
 from . import readiness, requesters
-from .paging import Band, Listing
-from .reading import Param, Reading
-from .statements import Ids, Sql, among, array_of, constant, exists, in_workspace, is_any, json_rows, query, using
+from .engine.statements import (
+    Ids,
+    Sql,
+    among,
+    array_of,
+    constant,
+    exists,
+    in_workspace,
+    is_any,
+    json_rows,
+    query,
+    using,
+)
+from .selection.builder import Param, Reading
+from .selection.paging import Band, Listing
 from .tables import dependencies, records, task_links, tasks
 from .tasks import ids_of_numbers
 

@@ -11,8 +11,8 @@ from ..domain.callers import Caller
 from ..domain.search import fold
 from ..domain.vocabulary import OUTSTANDING, URGENCY, Priority, Row, TaskRef, TaskStatus
 from . import readiness
-from .database import Session
-from .statements import (
+from .engine.database import Session
+from .engine.statements import (
     Ids,
     Sql,
     Statement,

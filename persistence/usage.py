@@ -8,9 +8,9 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from ..domain.vocabulary import UsageGrouping
 from . import graph
-from .paging import Band, Listing
-from .reading import Field, Reading
-from .statements import Sql, array_of, constant, is_any, json_row, json_rows, spelled, using
+from .engine.statements import Sql, array_of, constant, is_any, json_row, json_rows, spelled, using
+from .selection.builder import Field, Reading
+from .selection.paging import Band, Listing
 from .tables import usage_entries
 
 _GROUPED_BY = {UsageGrouping.AGENT: "agent_id", UsageGrouping.TEAM: "team_id", UsageGrouping.MODEL: "model"}

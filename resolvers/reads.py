@@ -6,17 +6,18 @@ from typing import Any
 
 import orjson
 
-from ..domain import checks, limits, search
+from ..domain import limits, search, validation
 from ..domain.callers import Caller
 from ..domain.errors import BadUserInput, CursorExpired, ForbiddenRead
 from ..domain.forms import TASK_FILTER
 from ..domain.refusals import InvalidInput
 from ..domain.vocabulary import Direction, Input, Role, Row, TaskSort, TaskStatus, camel_case
 from ..persistence import events
-from ..persistence.database import Session
-from ..persistence.reading import Selection
-from . import pages, task_filters
-from .pages import Order
+from ..persistence.engine.database import Session
+from ..persistence.selection.builder import Selection
+from .core import pages
+from .core.pages import Order
+from .tasks import filters
 
 CheckArguments = Callable[[Caller, Input], Input]
 
@@ -38,11 +39,11 @@ class Read:
     length: int = 1
 
 
-def argument(given: Input, name: str, check: checks.Check) -> Any:
+def argument(given: Input, name: str, check: validation.Check) -> Any:
     try:
         return None if given.get(name) is None else check(given[name])
     except InvalidInput as refusal:
-        raise _bad_input(checks.within(camel_case(name), refusal)) from None
+        raise _bad_input(validation.within(camel_case(name), refusal)) from None
 
 
 def _bad_input(problems: list[tuple[str, str]]) -> BadUserInput:
@@ -63,7 +64,7 @@ def page(order: Order, *, most: int = limits.PAGE, also: CheckArguments | None =
 
 def _task(_caller: Caller, given: Input) -> Input:
     name = "id" if "id" in given else "task_id"
-    return {"id": argument(given, name, checks.task_ref), "include_archived": given.get("include_archived")}
+    return {"id": argument(given, name, validation.task_ref), "include_archived": given.get("include_archived")}
 
 
 def _node(caller: Caller, given: Input) -> Input:
@@ -73,7 +74,7 @@ def _node(caller: Caller, given: Input) -> Input:
 def _record(caller: Caller, given: Input) -> Input:
     _not_for_requesters(caller, "records")
     name = "id" if "id" in given else "record_id"
-    return {"id": argument(given, name, checks.uuid), "include_archived": given.get("include_archived")}
+    return {"id": argument(given, name, validation.uuid), "include_archived": given.get("include_archived")}
 
 
 def _filter(caller: Caller, given: Input) -> Input:
@@ -82,13 +83,13 @@ def _filter(caller: Caller, given: Input) -> Input:
         _not_for_requesters(caller, "another requester's")
     if checked.get("record"):
         _not_for_requesters(caller, "records")
-    return {"filter": task_filters.for_reading(checked)}
+    return {"filter": filters.for_reading(checked)}
 
 
 async def _filter_fields_exist(session: Session, arguments: Input) -> None:
     try:
         values = orjson.loads(arguments["filter"].get("custom_fields", "null"))
-        await task_filters.require_registered_fields(session, values)
+        await filters.require_registered_fields(session, values)
     except InvalidInput as refusal:
         raise _bad_input(refusal.problems) from None
 
@@ -109,7 +110,7 @@ def _every_status(counts: list[Row], _arguments: Input) -> list[Row]:
 
 def _links(caller: Caller, given: Input) -> Input:
     _not_for_requesters(caller, "links to records")
-    task, record = argument(given, "task_id", checks.task_ref), argument(given, "record_id", checks.uuid)
+    task, record = argument(given, "task_id", validation.task_ref), argument(given, "record_id", validation.uuid)
     if task is None and record is None:
         raise BadUserInput("Give taskId, recordId or both.")
     paging = pages.check_page(given, Order("links of a record" if task is None else "links of a task"))
@@ -118,8 +119,8 @@ def _links(caller: Caller, given: Input) -> Input:
 
 def _records(caller: Caller, given: Input) -> Input:
     _not_for_requesters(caller, "records")
-    text: str = argument(given, "query", checks.text(limits.TITLE, blank=True)) or ""
-    ref = checks.as_task_ref(text.strip())
+    text: str = argument(given, "query", validation.text(limits.TITLE, blank=True)) or ""
+    ref = validation.as_task_ref(text.strip())
     found_by = {"piece": search.fold(text) or None, "id": ref if isinstance(ref, str) else None}
     return found_by | {"type": given.get("type"), "include_archived": given["include_archived"]}
 
@@ -151,7 +152,7 @@ def event_cursor(position: int, _arguments: Input | None = None) -> str:
 
 
 def _events(_caller: Caller, given: Input) -> Input:
-    wanted: Input = argument(given, "filter", checks.fields({"types": set, "task_id": checks.task_ref})) or {}
+    wanted: Input = argument(given, "filter", validation.fields({"types": set, "task_id": validation.task_ref})) or {}
     after = None if given.get("after") is None else event_position(given["after"])
     return {
         "types": None if wanted.get("types") is None else tuple(sorted(wanted["types"])),

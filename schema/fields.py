@@ -14,8 +14,8 @@ from strawberry.annotation import StrawberryAnnotation
 from strawberry.types.arguments import StrawberryArgument
 
 from ..domain import limits
+from ..resolvers.core.writes import Mutation
 from ..resolvers.reads import Read
-from ..resolvers.writes import Mutation
 from .glossary import GLOSSARY
 
 T = TypeVar("T")

@@ -1,15 +1,7 @@
 """Inputs for importing. A field that ends in `Ref` or `Refs` holds external ids of the same source."""
 
 from ..domain.imports import KINDS
-from ..domain.vocabulary import (
-    ActivityType,
-    AgentKind,
-    ApprovalState,
-    AttemptState,
-    RecordType,
-    Role,
-    TaskStatus,
-)
+from ..domain.vocabulary import ActivityType, AgentKind, ApprovalState, AttemptState, RecordType, Role, TaskStatus
 from .claim_inputs import UsageAmounts
 from .fields import input_type
 from .scalars import JSON, DateTime

@@ -1,19 +1,9 @@
 import strawberry
 
-from ..resolvers import (
-    activities,
-    agents,
-    approvals,
-    budgets,
-    claims,
-    imports,
-    records,
-    redactions,
-    task_changes,
-    task_creation,
-    webhooks,
-    workspaces,
-)
+from ..resolvers.imports import batches
+from ..resolvers.tasks import activities, approvals, budgets, claims, create, redactions, update
+from ..resolvers.webhooks import endpoints
+from ..resolvers.workspace import agents, records, workspaces
 from . import claim_inputs, import_inputs, results, task_inputs, workspace_inputs
 from .fields import mutation
 from .task_inputs import RevisionInput
@@ -22,24 +12,22 @@ from .workspace_inputs import RedactInput
 
 @strawberry.type(description="Writes. Each is atomic, and safe to retry with the same key.")
 class Mutation:
-    task_create: results.TaskCreateResult = mutation(
-        "Creates a task.", task_creation.create_task, task_inputs.TaskCreateInput
-    )
+    task_create: results.TaskCreateResult = mutation("Creates a task.", create.create_task, task_inputs.TaskCreateInput)
     task_create_many: results.TaskCreateManyResult = mutation(
-        "Creates a whole plan, or nothing.", task_creation.create_tasks, task_inputs.TaskCreateManyInput
+        "Creates a whole plan, or nothing.", create.create_tasks, task_inputs.TaskCreateManyInput
     )
     task_update: results.TaskUpdateResult = mutation(
-        "Edits a task that is not in progress.", task_changes.update_task, task_inputs.TaskUpdateInput
+        "Edits a task that is not in progress.", update.update_task, task_inputs.TaskUpdateInput
     )
     task_archive: results.TaskChangeResult = mutation(
-        "Hides a task and keeps its history.", task_changes.archive_task, RevisionInput
+        "Hides a task and keeps its history.", update.archive_task, RevisionInput
     )
     task_restore: results.TaskChangeResult = mutation(
-        "Brings back an archived task.", task_changes.restore_task, RevisionInput
+        "Brings back an archived task.", update.restore_task, RevisionInput
     )
     task_delete: results.TaskDeleteResult = mutation(
         "Erases a task for good, unless it holds back outstanding work. Its spending still counts. For admins.",
-        task_changes.delete_task,
+        update.delete_task,
         RevisionInput,
     )
 
@@ -190,32 +178,32 @@ class Mutation:
     )
     workspace_import: results.WorkspaceImportResult = mutation(
         "Adds a batch of things made elsewhere, with their dates, passing over those imported before. For admins.",
-        imports.import_batch,
+        batches.import_batch,
         import_inputs.WorkspaceImportInput,
     )
 
     webhook_create: results.WebhookResult = mutation(
         "Starts posting events to a URL, and returns the secret that signs them. For admins.",
-        webhooks.create_webhook,
+        endpoints.create_webhook,
         workspace_inputs.WebhookCreateInput,
     )
     webhook_update: results.WebhookResult = mutation(
         "Changes a webhook's URL or types, or pauses it. For admins.",
-        webhooks.update_webhook,
+        endpoints.update_webhook,
         workspace_inputs.WebhookUpdateInput,
     )
     webhook_secret_replace: results.WebhookResult = mutation(
         "Gives a webhook a new secret, which signs every call from now on. For admins.",
-        webhooks.replace_webhook_secret,
+        endpoints.replace_webhook_secret,
         workspace_inputs.WebhookSecretReplaceInput,
     )
     webhook_delete: results.WebhookDeleteResult = mutation(
         "Deletes a webhook. Its pending deliveries are not sent. For admins.",
-        webhooks.delete_webhook,
+        endpoints.delete_webhook,
         workspace_inputs.WebhookDeleteInput,
     )
     webhook_redeliver: results.WebhookRedeliverResult = mutation(
         "Sends a delivery's event again, as a new delivery with retries of its own. For admins.",
-        webhooks.redeliver,
+        endpoints.redeliver,
         workspace_inputs.WebhookRedeliverInput,
     )

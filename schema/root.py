@@ -7,7 +7,7 @@ from graphql import GraphQLField, GraphQLInputObjectType, GraphQLObjectType, Gra
 from strawberry.schema.config import StrawberryConfig
 from strawberry.schema.schema_converter import GraphQLCoreConverter
 
-from ..resolvers import writes
+from ..resolvers.core import writes
 from ..resolvers.reads import Read
 from .fields import PLAIN
 from .mutations import Mutation

@@ -9,7 +9,7 @@ import strawberry
 from graphql import FloatValueNode, ListValueNode, ObjectValueNode, Undefined, ValueNode, value_from_ast_untyped
 from strawberry.types.scalar import ScalarDefinition
 
-from ..domain import moments, vocabulary
+from ..domain import timestamps, vocabulary
 
 BigInt = NewType("BigInt", int)
 Date = NewType("Date", str)
@@ -34,7 +34,7 @@ def _date_time(value: Any) -> str:
     try:
         moment = datetime.fromisoformat(value.upper())
         if moment.tzinfo:
-            return moments.spell(moment)
+            return timestamps.spell(moment)
     except (AttributeError, ValueError, OverflowError):
         raise ValueError("Send a time such as 2030-01-31T09:00:00Z.") from None
     raise ValueError("The time has no UTC offset. End it with Z, or with an offset such as +01:00.")

@@ -15,8 +15,9 @@ from ..domain.vocabulary import (
     UnclaimableReason,
     UnofferedReason,
 )
-from ..resolvers import handoffs, reads
+from ..resolvers import reads
 from ..resolvers.reads import Read
+from ..resolvers.tasks import handoffs
 from .fields import PAGE, field
 from .members import Agent, Team
 from .relay import Connection, Node

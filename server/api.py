@@ -18,18 +18,18 @@ from ..domain import limits
 from ..domain.callers import Caller
 from ..domain.errors import BadUserInput, RequestError, Unavailable
 from ..domain.vocabulary import Row
-from ..persistence import lookups
-from ..persistence.database import Database, Session, StaleCredential
+from ..persistence.engine import lookups
+from ..persistence.engine.database import Database, Session, StaleCredential
+from ..resolvers.core.jobs import first_of
+from ..resolvers.events.feeds import Feed, Feeds
+from ..resolvers.tasks.waiters import ClaimWaiters
 from .admission import Admission
 from .credentials import Credentials
 from .execution.documents import Documents, InvalidDocument
 from .execution.errors import describe
 from .execution.interruptions import Interrupted, with_fates
 from .execution.operations import Operation, Request
-from .jobs import first_of
 from .live.access import Access
-from .live.feeds import Feed, Feeds
-from .live.lobbies import Lobbies
 from .live.subscriptions import Message, Subscription
 from .logs import served
 from .settings import Settings
@@ -92,13 +92,13 @@ class Api:
         self.admission = Admission()
         self.documents = Documents()
         self.feeds = Feeds(database)
-        self.lobbies = Lobbies(self.feeds)
+        self.waiters = ClaimWaiters(self.feeds)
         self._stopping = asyncio.Event()
 
     def stop_waiting(self) -> None:
         """Ends whatever would otherwise outlast the server's drain."""
         self._stopping.set()
-        self.lobbies.close()
+        self.waiters.close()
 
     async def execute(self, authorization: str, request: Request, *, by_get: bool = False) -> Row:
         """Runs a query or a mutation."""
@@ -121,7 +121,7 @@ class Api:
                 raise MutationByGet("Send mutations by POST.")
             served().field = operation.first_field
             latest = asyncio.get_running_loop().time() + (request.max_wait_seconds or math.inf)
-            return await operation.run(session, partial(self.lobbies.claim, latest=latest))
+            return await operation.run(session, partial(self.waiters.claim, latest=latest))
         except (InvalidDocument, GraphQLError, RequestError) as error:
             # A refusal may rest on a role that the caller no longer has, or go to one who no longer has any.
             if not (session.credential_confirmed or isinstance(error, Unavailable)):

@@ -10,13 +10,14 @@ from aiohttp import web
 from ..domain import limits
 from ..domain.callers import NO_ONE
 from ..domain.errors import Unavailable
-from ..persistence import lookups
-from ..persistence.database import Database, Session
+from ..persistence.engine import lookups
+from ..persistence.engine.database import Database, Session
 from ..persistence.local import disk
-from . import http, jobs, logs, telemetry
+from ..resolvers.core import jobs
+from . import http, logs, telemetry
 from .api import API, Api
-from .chores import Chores
 from .deliveries import Deliveries
+from .maintenance import Maintenance
 from .metrics import Metrics
 from .pages import add_pages
 from .settings import Settings
@@ -31,7 +32,7 @@ def create_app(settings: Settings, serving_url: str) -> web.Application:
             if not settings.database_url:
                 database.is_disk_full = partial(disk.is_full, settings.data_dir)
             api = app[API] = Api(database, settings)
-            background = [Chores(database, settings).round, Deliveries(database, settings).run]
+            background = [Maintenance(database, settings).round, Deliveries(database, settings).run]
             optional: list[jobs.Job] = [*background] if settings.background_jobs else []
             if metrics:
                 optional.append(partial(metrics.sample, api))

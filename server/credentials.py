@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import jwt
 
-from ..domain import checks
+from ..domain import validation
 from ..domain.callers import Caller, workspace_of
 from ..domain.errors import Unauthenticated, Unavailable
 from ..domain.refusals import InvalidInput
-from ..persistence.database import Database
-from ..resolvers import agents
+from ..persistence.engine.database import Database
+from ..resolvers.workspace import agents
 from .settings import Settings
 
 _REMEMBERED = 10_000
@@ -129,8 +129,8 @@ class Credentials:
                 audience=settings.jwt_audience,
                 options={"require": ["exp", "sub", settings.jwt_workspace_claim]},
             )
-            workspace_id = checks.uuid(str(claims[settings.jwt_workspace_claim]))
-            return workspace_id, checks.storable(claims["sub"]), float(claims["exp"])
+            workspace_id = validation.uuid(str(claims[settings.jwt_workspace_claim]))
+            return workspace_id, validation.storable(claims["sub"]), float(claims["exp"])
         except jwt.ExpiredSignatureError:
             raise Unauthenticated("This JWT has expired. Get a new one from its issuer.") from None
         except (jwt.PyJWTError, InvalidInput, UnicodeError):

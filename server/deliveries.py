@@ -7,11 +7,11 @@ from ..domain.callers import NO_ONE, Caller
 from ..domain.errors import Unavailable
 from ..domain.vocabulary import Row
 from ..persistence import deliveries
-from ..persistence.database import Database, Session
-from ..resolvers.deliveries import Send, attempt_due
-from .courier import NameResolver, courier
-from .jobs import log, repeat
+from ..persistence.engine.database import Database, Session
+from ..resolvers.core.jobs import log, repeat
+from ..resolvers.webhooks.deliveries import Send, attempt_due
 from .settings import Settings
+from .webhook_sender import NameResolver, webhook_sender
 
 _LOOK_SECONDS = 0.5
 _TURNS = 64
@@ -29,7 +29,7 @@ class Deliveries:
 
     async def run(self) -> None:
         """A job. A turn that is cut short is taken again once its time is up."""
-        async with courier(self._allowed, NameResolver(_TURNS)) as send:
+        async with webhook_sender(self._allowed, NameResolver(_TURNS)) as send:
 
             async def deliver() -> None:
                 self._turn_ended.clear()

@@ -11,9 +11,9 @@ from uuid import uuid4
 import asyncpg
 import pytest
 import servers
-from claimboard.persistence import setup
+from claimboard.persistence.engine import setup
 from claimboard.persistence.local.cluster import local_postgres
-from claimboard.resolvers.workspaces import create_workspace
+from claimboard.resolvers.workspace.workspaces import create_workspace
 from claimboard.server.api import API
 from claimboard.server.app import create_app
 from claimboard.server.settings import Settings

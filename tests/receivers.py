@@ -10,8 +10,8 @@ from aiohttp import web
 from aiohttp.abc import AbstractResolver
 from aiohttp.test_utils import RawTestServer
 from claimboard.domain.callers import Caller
-from claimboard.persistence.database import Session
-from claimboard.resolvers.chores import Retention, sweep
+from claimboard.persistence.engine.database import Session
+from claimboard.resolvers.maintenance.sweeps import Retention, sweep
 from claimboard.server.api import API
 from standardwebhooks import Webhook
 
@@ -76,7 +76,7 @@ def session_of(client):
 
 
 async def queue(client):
-    """Does the chores of the client's workspace, which queue its deliveries. Returns whether more is waiting."""
+    """Maintains the client's workspace, which queue its deliveries. Returns whether more is waiting."""
     return await sweep(session_of(client), Retention(30, 90))
 
 

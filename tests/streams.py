@@ -92,4 +92,4 @@ async def over_socket(client, query=EVENTS, **variables):
 
 
 def waiting(client):
-    return sum(len(lobby.waiters) for lobby in client.http.app[API].lobbies._lobbies.values())
+    return sum(len(group.waiters) for group in client.http.app[API].waiters._groups.values())

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from ...domain import limits, moments
+from ...domain import limits, timestamps
 from ...domain.vocabulary import OUTSTANDING, ActivityType, Input, TaskStatus
 from .backlog import Backlog, Entry, Options
 from .dates import Dates
@@ -16,7 +16,7 @@ from .words import Statuses, plain
 def add_issues(backlog: Backlog, issues: list[Issue], options: Options) -> None:
     spelled = [text for issue in issues for text in (*issue.dates.values(), *(c.written for c in issue.comments))]
     dates, statuses = Dates(filter(None, spelled), options.day_first), Statuses(options.statuses)
-    identities, now = Identities(by_id_alone=bool(options.source)), moments.spell(datetime.now(UTC))
+    identities, now = Identities(by_id_alone=bool(options.source)), timestamps.spell(datetime.now(UTC))
     by_id: dict[str, Input] = {}
     for issue in issues:
         task: Input = {name: dates.read(text, issue.where) for name, text in issue.dates.items() if text}

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from dateutil import parser
 
-from ...domain import moments
+from ...domain import timestamps
 from .backlog import Unreadable
 
 # Such as 01/02/2030, where either number could be the month.
@@ -31,7 +31,7 @@ class Dates:
         """A time with no offset is taken to be in UTC."""
         try:
             moment = self._parse(text.strip(), where)
-            return moments.spell(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+            return timestamps.spell(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
         except (ValueError, OverflowError, parser.UnknownTimezoneWarning):
             advice = f"Write it as 2030-01-31 or 2030-01-31T09:00+01:00. {_AS_TEXT}"
             raise Unreadable(f"{where}: {text[:60]!r} is not a date that can be read. {advice}.") from None

@@ -3,7 +3,7 @@
 import json
 import re
 
-from ...domain import checks, limits
+from ...domain import limits, validation
 from ...domain.refusals import InvalidInput
 from ...domain.vocabulary import UNSUCCESSFUL, Input, Priority, TaskStatus
 from .backlog import Remarks
@@ -109,7 +109,7 @@ class Fitting:
     def _put_other(self) -> None:
         if other := self._other:
             try:
-                self._task["customFields"] = checks.json_object(other)
+                self._task["customFields"] = validation.json_object(other)
             except InvalidInput:
                 self._remark("other fields that custom fields cannot hold are in a note")
                 self._notes.append(Comment("Other fields:\n\n" + json.dumps(other, ensure_ascii=False, indent=2)))

@@ -2,10 +2,10 @@
 
 from .activities import activities, activity_records, activity_tasks, records, usage_entries
 from .cancellations import cancellations
-from .chores import chores, timers
 from .columns import metadata
 from .events import events, feeds, pending_events
 from .imports import imports
+from .maintenance import chores, timers
 from .retries import idempotency_keys, task_versions
 from .tasks import approvals, attempts, dependencies, task_links, task_numbers, task_search, tasks
 from .webhooks import webhook_deliveries, webhooks

@@ -30,7 +30,7 @@ agents = tenant_table(
     required("retired", Boolean),
     required("created_at", Time),
     optional("revoked_at", Time),
-    # Kept by the chores, from the feed.
+    # Kept by maintenance, from the feed.
     optional("last_wrote_at", Time),
     ForeignKeyConstraint(["workspace_id"], ["workspaces.id"]),
     one_of("kind", AgentKind),

@@ -13,7 +13,7 @@ import orjson
 from graphql import GraphQLInterfaceType, GraphQLObjectType, GraphQLUnionType
 
 from ...domain.vocabulary import Input, Row
-from ...persistence.database import response_too_large
+from ...persistence.engine.database import response_too_large
 from ...schema.root import graphql_schema
 from .plans import Field, Plan, Shape
 

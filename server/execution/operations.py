@@ -9,10 +9,10 @@ from graphql import OperationType, execute_sync, get_variable_values
 from ...domain import limits
 from ...domain.errors import LimitExceeded, Unavailable
 from ...domain.vocabulary import Input, Row
-from ...persistence import lookups
-from ...persistence.database import Disconnected, Session, StaleCredential
-from ...persistence.reads import Reader
-from ...resolvers import loaders
+from ...persistence.engine import lookups
+from ...persistence.engine.database import Disconnected, Session, StaleCredential
+from ...persistence.selection.reader import Reader
+from ...resolvers.core import loaders
 from ...schema.root import graphql_schema
 from ..logs import served
 from .completion import LibraryContext, Unusual, complete, measure

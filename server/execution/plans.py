@@ -27,9 +27,9 @@ from ...domain import limits
 from ...domain.callers import Caller
 from ...domain.errors import LimitExceeded, RequestError
 from ...domain.vocabulary import Input
-from ...persistence.reading import Selection, Want, merged
+from ...persistence.selection.builder import Selection, Want, merged
+from ...resolvers.core.writes import Mutation
 from ...resolvers.reads import Read
-from ...resolvers.writes import Mutation
 from ...schema.root import binding, graphql_schema
 
 # Longer aliases could make up much of a response.

@@ -4,8 +4,8 @@ import math
 import time
 
 from ...domain.callers import Caller
+from ...resolvers.events.feeds import Feed
 from ..credentials import Credential, Credentials
-from .feeds import Feed
 
 _UNCHECKED = -1
 

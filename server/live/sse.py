@@ -8,8 +8,8 @@ import orjson
 from aiohttp import hdrs, web
 
 from ...domain.errors import Unavailable
+from ...resolvers.core.jobs import first_of
 from ..api import Api, failure
-from ..jobs import first_of
 from ..logs import REQUEST_ID, served
 from .subscriptions import Message
 

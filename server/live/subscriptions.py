@@ -16,13 +16,13 @@ from ...domain.callers import Caller
 from ...domain.errors import BadUserInput, Unavailable
 from ...domain.vocabulary import Input
 from ...persistence import events
-from ...persistence.database import Session
-from ...persistence.reading import Selection, Want
-from ...persistence.reads import Reader
+from ...persistence.engine.database import Session
+from ...persistence.selection.builder import Selection, Want
+from ...persistence.selection.reader import Reader
 from ...resolvers import reads
+from ...resolvers.events.feeds import Feed
 from ..execution.operations import Operation
 from .access import Access
-from .feeds import Feed
 
 _PAGE = 50
 _RETRY_SECONDS = 1

@@ -12,10 +12,10 @@ from uuid import UUID
 
 import aiohttp
 import asyncpg
-from claimboard.persistence import setup
-from claimboard.persistence.database import Database
+from claimboard.persistence.engine import setup
+from claimboard.persistence.engine.database import Database
 from claimboard.persistence.local.cluster import local_postgres
-from claimboard.resolvers.workspaces import create_workspace
+from claimboard.resolvers.workspace.workspaces import create_workspace
 from clients import mutation_document
 
 from . import readers

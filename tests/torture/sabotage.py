@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from claimboard.client.output import Output
-from claimboard.persistence import effects, events, holds, lookups, tables, tasks
-from claimboard.persistence.database import Database
-from claimboard.persistence.effects import Effects
-from claimboard.persistence.statements import Statement, constant, in_workspace
-from claimboard.resolvers import claims, writes
-from claimboard.resolvers.revisions import task_at_revision
+from claimboard.persistence import events, holds, tables, tasks
+from claimboard.persistence.engine import effects, lookups
+from claimboard.persistence.engine.database import Database
+from claimboard.persistence.engine.effects import Effects
+from claimboard.persistence.engine.statements import Statement, constant, in_workspace
+from claimboard.resolvers.core import writes
+from claimboard.resolvers.tasks import claims
+from claimboard.resolvers.tasks.revisions import task_at_revision
 from sqlalchemy import delete, func, insert, select, update
 
 from . import checks

@@ -1,0 +1,62 @@
+"""The rows that one write changes, gathered and then applied by a single statement.
+
+A write decides on what it has read without holding a lock. An update can name the values that it saw; if the row has
+moved on, or the decision has gone out of date by the time the row is locked, the whole statement fails with
+`Contention` and the write is decided again.
+"""
+
+from functools import cache
+from typing import Any
+
+from sqlalchemy import Table, func
+
+from ...domain.vocabulary import Row
+from . import group_commit, statistics
+from .changes import Action, Changes
+from .database import Session
+from .statements import Statement, param, query
+
+_BULK_ROWS = 1_000
+
+
+class Effects:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._changes = Changes()
+
+    def insert(self, table: Table, row: Row) -> None:
+        self._changes.insert(table, {**row, "workspace_id": self._session.caller.workspace_id})
+
+    def update(self, table: Table, values: Row, **matches: Any) -> None:
+        self._changes.change(Action.UPDATE, table, values, matches)
+
+    def update_unchanged(self, table: Table, values: Row, **seen: Any) -> None:
+        """Updates the one row that still has the values that were seen."""
+        self._changes.change(Action.GUARDED_UPDATE, table, values, seen)
+
+    def delete(self, table: Table, **matches: Any) -> None:
+        self._changes.change(Action.DELETE, table, {}, matches)
+
+    def valid_until(self, moment: str) -> None:
+        self._changes.deadline = min(self._changes.deadline, moment)
+
+    async def apply(self) -> None:
+        """Leaves this ready to gather more."""
+        session, changes, self._changes = self._session, self._changes, Changes()
+        if changes.size >= _BULK_ROWS:
+            await changes.apply(session)
+            await statistics.keep_up(session)
+        elif changes.size and (session.in_transaction or not await group_commit.commit(session, changes)):
+            await changes.apply(session)
+
+
+async def require_settled(session: Session, table: Table, row: Row) -> None:
+    """Waits for any write that holds the row, and fails with `Contention` if that or another has revised it."""
+    await session.run(_settled(table), id=row["id"], revision=row["revision"])
+
+
+@cache
+def _settled(table: Table) -> Statement:
+    unrevised = table.c.revision == param("revision", table.c.revision.type)
+    locked = query(table, table.c.id).where(table.c.id == param("id"), unrevised).with_for_update(read=True)
+    return Statement(func.require_current(locked.scalar_subquery().is_not(None)))

@@ -1,0 +1,170 @@
+"""Keyset pages of any list."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+from sqlalchemy import BigInteger, FromClause, Integer, and_, case, cast, func, null, or_, select, true, tuple_
+
+from ...domain.errors import BadUserInput
+from ..engine.statements import Ids, Rows, Sql, array_of, constant, json_row, json_rows, query, using
+from .builder import Field, Param, Reading, Selection, merged
+
+# How many rows a filtered list walks past, for each that it needs, before it turns to the filter's own index.
+_PATIENCE = 50
+_PATIENCE_IF_COMMON = 200
+
+
+@dataclass(frozen=True)
+class Band:
+    """A stretch of a list that one index scan can serve. Rows are in order of band, then key, then tie."""
+
+    holds: Sql | None = None
+    key: Sql | None = None
+    # The named index that holds it in order, if one does.
+    index: str | None = None
+    # A column that is null throughout the band. Leading the order, it decides which indexes can give that order.
+    lacks: Sql | None = None
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A list's rows and order, in terms of one alias of its table."""
+
+    where: Sequence[Sql]
+    tie: Sql
+    bands: Sequence[Band] = (Band(),)
+    descending: bool = False
+    ties_descending: bool = False
+    # A filter that may match most rows or hardly any, and conditions that it implies and an index can serve.
+    sieve: Sequence[Sql] | None = None
+    narrowing: Sequence[Sql] = ()
+    # Whether the filter is known to be common, for one whose matches may bunch far along the order.
+    common: Sql | None = None
+    # A second table that the conditions join to.
+    via: FromClause | None = None
+    # The named index that is quickest to count from.
+    counted_by: str | None = None
+
+
+Lister = Callable[[Any, FromClause, Reading], Listing]
+
+
+def page_of(entity: str, lister: Lister) -> Field:
+    """A connection: `nodes` with one more than was asked for if there is one, and `total_count` if selected."""
+
+    def read(parent: Any, reading: Reading) -> Sql:
+        connection = reading.selection
+        in_edges = [node for edge in connection.below("edges") for node in edge.below("node")]
+        (node,) = merged([Selection(entity, ()), *connection.below("nodes"), *in_edges])
+        page = _Page(entity, reading.of(node), lambda row: lister(parent, row, reading))
+        parts: list[Sql] = []
+        with_positions = connection.has("edges") or connection.has("page_info")
+        if with_positions or connection.has("nodes"):
+            parts.append(page.nodes(with_positions).label("nodes"))
+        if connection.has("total_count"):
+            parts.append(page.count().label("total_count"))
+        return json_row(select(*(parts or [true().label("present")])).correlate_except(None))
+
+    return read
+
+
+class _Page:
+    def __init__(self, entity: str, reading: Reading, listing_of: Callable[[FromClause], Listing]) -> None:
+        self.reading, self.listing_of = reading, listing_of
+        self.row = reading.row()
+        self.listing = listing = listing_of(self.row)
+        self.where, self.sieve = [*listing.where], [*(listing.sieve or ())]
+        (self.where if listing.sieve is None else self.sieve).extend(reading.visibility(entity, self.row))
+        self.after: dict[str, Any] | None = reading.arguments.get("after")
+        if self.after and not _fits(self.after, listing.bands):
+            raise BadUserInput("after: this is not a cursor of this list. Start again from the first page.")
+        self.offset: Param | None = reading.arguments.get("offset")
+        self.size: int = reading.arguments["first"] + 1
+
+    def count(self) -> Sql:
+        listing = self.listing
+        admitted = [using(self.row, listing.counted_by)] if listing.counted_by else []
+        return self._rows(func.count()).where(*self.sieve, *listing.narrowing, *admitted).scalar_subquery()
+
+    def nodes(self, with_positions: bool) -> Sql:
+        listing = self.listing
+        if len(listing.bands) == 1 and not self.sieve and not self.offset:
+            columns = self.reading.columns(self.row) + ([_position(listing)] if with_positions else [])
+            return json_rows(self._walk(0, *columns).limit(constant(self.size)))
+        # Ids are picked first, so that what was selected is read only for the rows of the page.
+        skipped = self.offset.typed(Integer()) if self.offset else constant(0)
+        needed = skipped + constant(self.size) if self.offset else constant(self.size)
+        bands = range(self.after["band"] if self.after else 0, len(listing.bands))
+        ids = reduce(func.array_cat, [self._ids(band, needed) for band in bands])
+        page = func.coalesce(ids, type_=Ids)[skipped + constant(1) : needed]
+        if not with_positions:
+            return self.reading.in_order(page)
+        return self.reading.in_order(page, lambda row: _position(self.listing_of(row)))
+
+    def _ids(self, band: int, needed: Sql) -> Sql:
+        listing, row = self.listing, self.row
+        if not self.sieve:
+            return array_of(self._walk(band, row.c.id).limit(needed))
+        # A plan is made without knowing the filter's values, so the statement holds both ways and chooses as it
+        # runs: a common value fills the page within a short walk of the order, and a rare one has few rows to sort.
+        walk = self._walk(band, row.c.id, and_(*self.sieve).label("matches"))
+        reach = cast(needed, BigInteger) * constant(_PATIENCE) if self.offset else constant(self.size * _PATIENCE)
+        if listing.common is not None:
+            reach = reach * case((listing.common, constant(_PATIENCE_IF_COMMON)), else_=constant(1))
+        near = walk.limit(reach).subquery()
+        found = select(near.c.id).where(near.c.matches).limit(needed).subquery()
+        by_walking = select(func.array_agg(found.c.id)).having(func.count() == needed).scalar_subquery()
+
+        key = listing.bands[band].key
+        matches = self._band(band, row.c.id, (row.c.id if key is None else key).label("key"))
+        far = matches.where(*self.sieve, *listing.narrowing).offset(constant(0)).subquery()
+        order = self._ordered(None if key is None else far.c.key, far.c.id)
+        return func.coalesce(by_walking, array_of(select(far.c.id).order_by(*order).limit(needed)))
+
+    def _rows(self, *columns: Any) -> Rows:
+        rows = query(self.row, *columns).where(*self.where)
+        via = self.listing.via
+        return rows if via is None else rows.select_from(via).correlate_except(self.row, via)
+
+    def _band(self, number: int, *columns: Any) -> Rows:
+        band, rows = self.listing.bands[number], self._rows(*columns)
+        if band.holds is not None:
+            rows = rows.where(band.holds)
+        return rows.where(self._beyond(band.key, self.after)) if self.after and self.after["band"] == number else rows
+
+    def _beyond(self, key: Sql | None, after: dict[str, Any]) -> Sql:
+        listing = self.listing
+        tie, last_tie = listing.tie, after["tie"].like(listing.tie)
+        later_tie = tie < last_tie if listing.ties_descending else tie > last_tie
+        if key is None:
+            return later_tie
+        last_key = after["key"].like(key)
+        if listing.descending != listing.ties_descending:
+            return and_(key <= last_key, or_(key < last_key, later_tie))
+        pair, last_pair = tuple_(key, tie), tuple_(last_key, last_tie)
+        return pair < last_pair if listing.descending else pair > last_pair
+
+    def _walk(self, number: int, *columns: Any) -> Rows:
+        band = self.listing.bands[number]
+        order = [] if band.lacks is None else [band.lacks]
+        rows = self._band(number, *columns).order_by(*order, *self._ordered(band.key, self.listing.tie))
+        return rows.where(using(self.row, band.index)) if band.index else rows
+
+    def _ordered(self, key: Sql | None, tie: Sql) -> list[Sql]:
+        by_tie = tie.desc() if self.listing.ties_descending else tie
+        return [by_tie] if key is None else [key.desc() if self.listing.descending else key, by_tie]
+
+
+def _fits(after: dict[str, Any], bands: Sequence[Band]) -> bool:
+    return after["band"] < len(bands) and (after["key"] is None) == (bands[after["band"]].key is None)
+
+
+def _position(listing: Listing) -> Sql:
+    """A row's band, key and tie: what a cursor holds."""
+    places = [
+        (band.holds, func.json_build_array(constant(number), null() if band.key is None else band.key, listing.tie))
+        for number, band in enumerate(listing.bands)
+    ]
+    return (places[0][1] if len(places) == 1 else case(*places)).label("_position")  # pyright: ignore

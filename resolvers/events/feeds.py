@@ -1,0 +1,136 @@
+"""Puts this process's events in their feeds, and follows the feeds that its clients are waiting on."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable
+from contextlib import asynccontextmanager, suppress
+from contextvars import Context
+from itertools import takewhile
+from typing import Any
+
+from ...domain.callers import Caller
+from ...domain.vocabulary import EventType, Row
+from ...persistence import events
+from ...persistence.engine.database import Database, Session
+from ..core.jobs import Signal, repeat
+
+# Commits that come within this of each other are published together.
+_PUBLISH_GAP_SECONDS = 0.02
+# Notifications only make things prompt. Without them, each followed feed is still read this often.
+_POLL_SECONDS = 1
+# Notifications do not cross a pooler.
+_POOLED_POLL_SECONDS = 0.1
+_RECENT = 2_000
+_CHANGES_ACCESS = (EventType.AGENT_UPDATED, EventType.AGENT_REVOKED, EventType.AGENT_TOKEN_REPLACED)
+
+
+class Feed:
+    """One workspace's feed, read once for all of this process's clients."""
+
+    def __init__(self, database: Database, workspace_id: str) -> None:
+        self.session = Session(database, Caller(workspace_id))
+        self.head = -1
+        self.advanced, self.access_changed = Signal(), Signal()
+        # The position of the last change to each agent's access, of those seen here.
+        self.access_changed_at: dict[str, int] = {}
+        self.followers = 0
+        self.nudged = asyncio.Event()
+        self._recent: deque[Row] = deque(maxlen=_RECENT)
+        self._shared_reads: dict[Hashable, asyncio.Future[Any]] = {}
+        self._reading = asyncio.Lock()
+        # In a context of its own, or its logs would name the request that happened to start it.
+        self.task = asyncio.create_task(repeat(self._follow), context=Context())
+
+    async def catch_up(self) -> None:
+        """On return, `head` is past every write that had committed."""
+        await events.publish(self.session)
+        await self._read()
+
+    def since(self, position: int) -> list[Row] | None:
+        """Outlines of the events after a position, unless it is too far back."""
+        if self.head - position > len(self._recent):
+            return None
+        return list(takewhile(lambda event: event["position"] > position, reversed(self._recent)))
+
+    async def shared(self, key: Hashable, read: Callable[[], Awaitable[Any]]) -> Any:
+        """Subscribers who want the same thing at the same time share one read."""
+        reading = self._shared_reads.get(key)
+        if reading is None:
+            reading = self._shared_reads[key] = asyncio.ensure_future(read())
+            reading.add_done_callback(lambda done: (self._shared_reads.pop(key), done.cancelled() or done.exception()))
+        return await asyncio.shield(reading)
+
+    async def _follow(self) -> None:
+        with suppress(TimeoutError):
+            seconds = _POOLED_POLL_SECONDS if self.session.database.is_pooled else _POLL_SECONDS
+            await asyncio.wait_for(self.nudged.wait(), seconds)
+        self.nudged.clear()
+        await self._read()
+
+    async def _read(self) -> None:
+        async with self._reading:
+            if self.head < 0:
+                self.head = (await events.extent(self.session))["head"]
+                return
+            while outlines := await events.outlines(self.session, self.head):
+                if outlines[0]["position"] != self.head + 1:
+                    self._recent.clear()
+                self._recent.extend(outlines)
+                self.head = outlines[-1]["position"]
+                if changes := {e["subject_id"]: e["position"] for e in outlines if e["type"] in _CHANGES_ACCESS}:
+                    self.access_changed_at |= changes
+                    self.access_changed.send()
+                self.advanced.send()
+                if len(outlines) < events.OUTLINES:
+                    return
+
+
+class Feeds:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._followed: dict[str, Feed] = {}
+        self._unpublished: set[str] = set()
+        self._committed = asyncio.Event()
+        database.on_commit = self._note_commit
+
+    @asynccontextmanager
+    async def following(self, workspace_id: str) -> AsyncGenerator[Feed]:
+        feed = self._followed.get(workspace_id)
+        if feed is None:
+            feed = self._followed[workspace_id] = Feed(self._database, workspace_id)
+        feed.followers += 1
+        try:
+            if feed.head < 0:
+                await feed.catch_up()
+            yield feed
+        finally:
+            feed.followers -= 1
+            if not feed.followers:
+                del self._followed[workspace_id]
+                feed.task.cancel()
+
+    async def publish(self) -> None:
+        """A job. What a crash leaves unpublished is picked up by maintenance, or by the feed's next reader."""
+        await self._committed.wait()
+        self._committed.clear()
+        try:
+            for workspace_id in list(self._unpublished):
+                self._unpublished.discard(workspace_id)
+                await events.publish(Session(self._database, Caller(workspace_id)))
+                self._nudge(workspace_id)
+        finally:
+            if self._unpublished:
+                self._committed.set()
+        await asyncio.sleep(_PUBLISH_GAP_SECONDS)
+
+    async def listen(self) -> None:
+        """A job, which lasts as long as its connection."""
+        await events.listen(self._database, self._nudge)
+
+    def _note_commit(self, workspace_id: str) -> None:
+        self._unpublished.add(workspace_id)
+        self._committed.set()
+
+    def _nudge(self, workspace_id: str) -> None:
+        if feed := self._followed.get(workspace_id):
+            feed.nudged.set()
