@@ -118,7 +118,7 @@ def replace_token(settings: Settings, workspace_id: str | None, agent_id: str | 
     if not settings.database_url:
         person.confirm("replace an admin's token")
     with prepared_database(settings) as url:
-        validation.fields({"workspace_id": validation.uuid})({"workspace_id": workspace_id})
+        validation.named("workspaceId", validation.uuid, workspace_id)
         access = operate(url, workspaces.replace_admin_token, workspace_id, agent_id)
     if workspace_id == local_workspace and agent_id is None:
         local_access.write(settings.data_dir, ADMIN_TOKEN, access["token"])

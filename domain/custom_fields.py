@@ -6,12 +6,16 @@ from datetime import date
 from typing import Any, cast
 
 from .refusals import Problem
-from .vocabulary import CustomFieldType, Row
+from .rows import CustomFieldRow
+from .vocabulary import CustomFieldType
+
+# By key.
+Registered = Mapping[str, CustomFieldRow]
 
 CHOICES = (CustomFieldType.SELECT, CustomFieldType.MULTI_SELECT)
 
 
-def problems_with(values: Row, registered: Mapping[str, Row], path: str) -> Iterable[Problem]:
+def problems_with(values: Mapping[str, Any], registered: Registered, path: str) -> Iterable[Problem]:
     for key, value in values.items():
         if key not in registered:
             yield f"{path}.{key}", "is not a registered custom field; see workspace.customFields"
@@ -19,7 +23,7 @@ def problems_with(values: Row, registered: Mapping[str, Row], path: str) -> Iter
             yield f"{path}.{key}", f"must be {expected}"
 
 
-def problems_filtering(values: Row, registered: Mapping[str, Row], path: str) -> Iterable[Problem]:
+def problems_filtering(values: Mapping[str, Any], registered: Registered, path: str) -> Iterable[Problem]:
     for key, value in values.items():
         if key in registered and registered[key]["type"] == CustomFieldType.MULTI_SELECT:
             yield f"{path}.{key}", "holds a list, and only fields with a single value can be filtered on"
@@ -27,9 +31,9 @@ def problems_filtering(values: Row, registered: Mapping[str, Row], path: str) ->
             yield from problems_with({key: value}, registered, path)
 
 
-def _misfit(value: Any, field: Row) -> str | None:
+def _misfit(value: Any, field: CustomFieldRow) -> str | None:
     """What the value should have been, if it does not fit."""
-    options: list[str] = field["options"]
+    options = field["options"]
     match CustomFieldType(field["type"]):
         case CustomFieldType.TEXT:
             return None if isinstance(value, str) else "a string"

@@ -1,6 +1,6 @@
 """Whether tasks would wait on each other for ever.
 
-Each task has two moments, its start and its end. A start waits for the end of each blocker and for the parent's
+Each task has a start and an end. A start waits for the end of each blocker and for the parent's
 start (so blockers are inherited); an end waits for the task's own start and for the end of each subtask.
 """
 
@@ -14,19 +14,19 @@ Edge = tuple[str, str]
 
 def find_cycle(blockers: Iterable[Edge], parents: Iterable[Edge]) -> list[str] | None:
     """Tasks that each wait for the next, ending with the first again."""
-    moments: TopologicalSorter[tuple[str, str]] = TopologicalSorter()
+    waits: TopologicalSorter[tuple[str, str]] = TopologicalSorter()
     tasks: dict[str, None] = {}
     for task, blocker in blockers:
-        moments.add((task, "start"), (blocker, "end"))
+        waits.add((task, "start"), (blocker, "end"))
         tasks[task] = None
     for subtask, parent in parents:
-        moments.add((subtask, "start"), (parent, "start"))
-        moments.add((parent, "end"), (subtask, "end"))
+        waits.add((subtask, "start"), (parent, "start"))
+        waits.add((parent, "end"), (subtask, "end"))
         tasks[subtask] = None
     for task in tasks:
-        moments.add((task, "end"), (task, "start"))
+        waits.add((task, "end"), (task, "start"))
     try:
-        moments.prepare()
+        waits.prepare()
     except CycleError as error:
         cycle: list[tuple[str, str]] = error.args[1]
         path = [task for task, _ in groupby(task for task, _ in reversed(cycle))]

@@ -39,8 +39,7 @@ AMOUNT = 10**12
 DECIMAL_PLACES = 30
 LARGEST_INT = 2**31 - 1
 
-DEFAULT_PAGE = 20
-PAGE = 100
+DEFAULT_PAGE, PAGE = 20, 100
 LONG_PAGE = 2_000
 ATTEMPT_PAGE = 50
 PROMPT = 100_000
@@ -55,6 +54,8 @@ NESTING = 20
 MUTATIONS = 50
 OPERATIONS_ON_A_SOCKET = 100
 OBJECTS = 250_000
+# How many objects it counts as to search a list that may cover the whole workspace.
+SEARCH_WEIGHT = 1_000
 RESPONSE_BYTES = 64 * 1024 * 1024
 # With fragments written out. These keep planning and validation quick whatever the document.
 FIELDS = 10_000

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-from .vocabulary import Row
-
 # An index entry holds about 2,700 bytes, and folding can lengthen a title.
 _KEY_BYTES = 2_400
 _TERM_LENGTH = 200
@@ -15,7 +13,7 @@ def fold(text: str) -> str:
     return text.casefold().encode()[:_KEY_BYTES].decode(errors="ignore")
 
 
-def terms(labels: Iterable[str], custom_fields: Row, payload_ref: str | None) -> list[str]:
+def terms(labels: Iterable[str], custom_fields: dict[str, Any], payload_ref: str | None) -> list[str]:
     """Terms only narrow a search, so two values may share one."""
     found = [f"#{label}" for label in labels] + ([f"@{payload_ref}"] if payload_ref else [])
     found += [f"{key}={_plain(value)}" for key, value in custom_fields.items() if not isinstance(value, list)]

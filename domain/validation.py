@@ -2,20 +2,17 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from decimal import Decimal
-from itertools import islice
 from typing import Any, cast
 
 import orjson
 
 from . import limits
 from .refusals import InvalidInput, Problem
-from .vocabulary import Input, TaskRef, camel_case
+from .vocabulary import TaskRef
 
 Check = Callable[[Any], Any]
-# A condition on several fields of one object.
-Rule = Callable[[Input], Iterable[Problem]]
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 UUID_FORM = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
@@ -28,6 +25,14 @@ def invalid(message: str) -> InvalidInput:
 
 def within(path: object, refusal: InvalidInput) -> list[Problem]:
     return [(f"{path}.{field}" if field else str(path), message) for field, message in refusal.problems]
+
+
+def named(path: str, check: Check, value: object) -> Any:
+    """Checks one value, which a refusal then calls by its path."""
+    try:
+        return check(value)
+    except InvalidInput as refusal:
+        raise InvalidInput(within(path, refusal)) from None
 
 
 def refuse_any(problems: list[Problem]) -> None:
@@ -156,28 +161,6 @@ def without_repeats(check: Check) -> Check:
     return lambda values: list(dict.fromkeys(check(values)))
 
 
-def fields(checks: Mapping[str, Check], *rules: Rule) -> Check:
-    """An object. Omitted fields stay omitted and nulls stay null, since the two differ."""
-
-    def check_object(given: Input) -> Input:
-        checked: Input = {}
-        problems: list[Problem] = []
-        for name, value in given.items():
-            try:
-                checked[name] = None if value is None else checks[name](value)
-            except InvalidInput as refusal:
-                problems += within(camel_case(name), refusal)
-        for rule in rules:
-            problems += islice(rule(given), limits.PROBLEMS)
-        refuse_any(problems)
-        return checked
-
-    return check_object
-
-
-def never_null(*names: str) -> Rule:
-    return lambda given: [
-        (camel_case(name), "cannot be cleared; omit it to keep its value")
-        for name in names
-        if name in given and given[name] is None
-    ]
+identifier = text(limits.IDENTIFIER)
+amount = between(0, limits.AMOUNT)
+positive = between(1, limits.LARGEST_INT)

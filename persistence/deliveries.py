@@ -1,8 +1,10 @@
 """Statements for sending webhooks."""
 
+from typing import TypedDict
+
 from sqlalchemy import Boolean, Integer, delete, func, select, update
 
-from ..domain.vocabulary import Row
+from ..domain.rows import DeliveryRow, WebhookRow
 from .engine.database import Session
 from .engine.statements import NOW, Statement, array_of, constant, in_workspace, is_any, json_rows, param, query
 from .maintenance import BATCH
@@ -10,6 +12,12 @@ from .tables import webhook_deliveries, webhooks
 from .tables.columns import Time
 
 _WEBHOOK, _MOST = param("webhook_id"), param("most", Integer())
+
+
+class DueWebhook(TypedDict):
+    workspace_id: str
+    id: str
+    failing: bool
 
 
 def _take_turn() -> Statement:
@@ -38,17 +46,17 @@ _WEBHOOKS_DUE = Statement(func.webhooks_due(_MOST, param("failing_too", Boolean(
 _TAKE_TURN, _DUE, _PRUNE = _take_turn(), _due(), _prune()
 
 
-async def webhooks_due(session: Session, most: int, *, failing_too: bool) -> list[Row]:
-    """From every workspace: each one's `workspace_id`, its `id`, and whether it is `failing`."""
+async def webhooks_due(session: Session, most: int, *, failing_too: bool) -> list[DueWebhook]:
+    """From every workspace."""
     return await session.run(_WEBHOOKS_DUE, most=most, failing_too=failing_too)
 
 
-async def take_turn(session: Session, webhook_id: str, seconds: int) -> Row | None:
+async def take_turn(session: Session, webhook_id: str, seconds: int) -> WebhookRow | None:
     """The webhook, which no other server will call for this long; or None if it is busy, disabled or gone."""
     return next(iter(await session.run(_TAKE_TURN, webhook_id=webhook_id, seconds=seconds)), None)
 
 
-async def due(session: Session, webhook_id: str, most: int) -> list[Row]:
+async def due(session: Session, webhook_id: str, most: int) -> list[DeliveryRow]:
     return await session.run(_DUE, webhook_id=webhook_id, most=most)
 
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 import asyncpg
 from sqlalchemy import BigInteger, Text, cast, delete, func, insert, select, update
 
-from ..domain.vocabulary import Row
+from ..domain.rows import EventRow, FeedRow
 from .engine import lookups
 from .engine.database import Database, Session
 from .engine.statements import WORKSPACE, Statement, constant, exists, in_workspace, json_rows, param, query
@@ -62,13 +62,12 @@ async def publish(session: Session) -> None:
         pass
 
 
-async def extent(session: Session) -> Row:
-    """The feed's `head`, and the position that it is `pruned_through`."""
+async def extent(session: Session) -> FeedRow:
     (feed,) = await lookups.rows(session, feeds)
     return feed
 
 
-async def outlines(session: Session, after: int) -> list[Row]:
+async def outlines(session: Session, after: int) -> list[EventRow]:
     """The next events, in no more detail than it takes to know whom they concern."""
     return await session.run(_OUTLINES, after=after)
 

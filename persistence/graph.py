@@ -12,7 +12,9 @@ from sqlalchemy import true as sql_true
 from sqlalchemy.dialects.postgresql import JSONB, array
 
 from ..domain.cycles import Edge
-from ..domain.vocabulary import Row, TaskStatus
+from ..domain.rows import TaskRow
+from ..domain.rules import BUDGETS
+from ..domain.vocabulary import TaskStatus
 from . import readiness
 from .engine.database import Session
 from .engine.statements import (
@@ -93,7 +95,7 @@ def _spend() -> Statement:
         for name in SPENDING
     }
     change = update(tasks).where(is_any(c.id, array_of(lock_from_the_top(_IDS)))).values(totals)
-    amounts = [spelled(c[name]).label(name) for name in (*SPENDING, "budget_usd", "budget_tokens")]
+    amounts = [spelled(c[name]).label(name) for name in (*SPENDING, *BUDGETS)]
     return _changing(change, c.requester_id, c.status, *amounts)
 
 
@@ -179,18 +181,18 @@ async def remove_blockers(session: Session, task_id: str, blocker_ids: list[str]
 
 async def edges_from(session: Session, ids: list[str]) -> tuple[list[Edge], list[Edge]]:
     """The blockers and parents of everything that these tasks wait for, however indirectly."""
-    rows: list[Row] = await session.run(_WAITS_FROM, ids=ids)
+    rows = await session.run(_WAITS_FROM, ids=ids)
     blockers = [(row["id"], blocker) for row in rows for blocker in row["blocker_ids"]]
     return blockers, [(row["id"], row["parent_id"]) for row in rows if row["parent_id"]]
 
 
 async def reroot(session: Session, task_id: str, ancestor_ids: list[str]) -> int:
     """Gives a moved task's descendants their new ancestry. Returns the deepest level that results."""
-    rows: list[Row] = await session.run(_REROOT, id=task_id, ancestor_ids=ancestor_ids)
+    rows = await session.run(_REROOT, id=task_id, ancestor_ids=ancestor_ids)
     return max((row["level"] for row in rows), default=len(ancestor_ids))
 
 
-async def spend(session: Session, charges: dict[str, Row]) -> list[Row]:
+async def spend(session: Session, charges: dict[str, dict[str, Any]]) -> list[TaskRow]:
     """Adds to each task's totals, which are named in `SPENDING`. Returns the new totals, with the budgets."""
     return await session.run(_SPEND, ids=list(charges), charges=orjson.dumps(charges, default=str).decode())
 
@@ -199,7 +201,7 @@ async def held_back_by(session: Session, task_id: str) -> list[int]:
     return await session.run(_HELD_BACK_BY, id=task_id)
 
 
-async def cut_out(session: Session, task: Row) -> tuple[list[Row], list[Row]]:
+async def cut_out(session: Session, task: TaskRow) -> tuple[list[TaskRow], list[TaskRow]]:
     """Hands the subtasks of a task that is to be deleted to its parent. Returns them, and its dependents."""
     subtasks, dependents = await session.run(_CUT_OUT, id=task["id"], parent_id=task["parent_id"])
     return subtasks, dependents

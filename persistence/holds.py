@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from sqlalchemy import FromClause, and_, func, or_, select, true, update
 
-from ..domain.vocabulary import Row, TaskStatus, UnclaimableReason
+from ..domain.rows import TaskRow
+from ..domain.vocabulary import TaskStatus, UnclaimableReason
 from . import graph, readiness
 from .engine import locks
 from .engine.database import Session
@@ -38,6 +39,12 @@ class Unsettled(NamedTuple):
     tasks: list[str]
     # Their own state has changed in a way that matters to their parent, subtasks or dependents.
     standings: list[str]
+
+
+class Resettled(TaskRow, total=False):
+    """A task whose `holds` have changed."""
+
+    before: list[UnclaimableReason]
 
 
 _TASKS, _STANDINGS = param("tasks", Ids), param("standings", Ids)
@@ -128,9 +135,8 @@ async def _lock_nearest(session: Session, unsettled: Unsettled) -> None:
     await session.run(_LOCK, **unsettled._asdict())
 
 
-async def settle(session: Session, unsettled: Unsettled) -> list[Row]:
-    """Returns the tasks whose `holds` changed, with what those were `before`."""
-    changed: dict[str, Row] = {}
+async def settle(session: Session, unsettled: Unsettled) -> list[Resettled]:
+    changed: dict[str, Resettled] = {}
     while True:
         rows, onward = await session.run(_SETTLE, **unsettled._asdict())
         for task in rows:

@@ -5,13 +5,18 @@ from functools import cache
 from sqlalchemy import Column, Integer, Text, delete, func, select, true
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from ..domain.vocabulary import Row
+from ..domain.rows import ImportRow
 from .engine.database import Session
 from .engine.statements import Ids, Statement, constant, exists, in_workspace, is_any, json_rows, param, query
 from .tables import imports, metadata
 
 _OF_KIND = (imports.c.source == param("source", Text()), imports.c.kind == param("kind", Text()))
 _EXTERNAL_IDS = param("external_ids", ARRAY(Text))
+
+
+class EarlierImport(ImportRow, total=False):
+    # Whether what it made has been deleted since.
+    deleted: bool
 
 
 @cache
@@ -40,12 +45,12 @@ _NAMED = (is_any(imports.c.external_id, _EXTERNAL_IDS), is_any(imports.c.subject
 _FORGET = Statement(constant(0), delete(imports).where(in_workspace(imports), *_OF_KIND, *_NAMED).cte())
 
 
-async def find(session: Session, source: str, kind: str, external_ids: list[str]) -> list[Row]:
+async def find(session: Session, source: str, kind: str, external_ids: list[str]) -> list[EarlierImport]:
     """`kind` is the name of the table that the things are in."""
     return await session.run(_find(kind), source=source, kind=kind, external_ids=external_ids)
 
 
-async def forget(session: Session, source: str, kind: str, entries: list[Row]) -> None:
+async def forget(session: Session, source: str, kind: str, entries: list[EarlierImport]) -> None:
     external_ids, ids = [entry["external_id"] for entry in entries], [entry["subject_id"] for entry in entries]
     await session.run(_FORGET, source=source, kind=kind, external_ids=external_ids, ids=ids)
 

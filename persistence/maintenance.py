@@ -1,5 +1,7 @@
 """Statements for alerts, automatic assignment and pruning."""
 
+from typing import TypedDict
+
 from sqlalchemy import (
     BigInteger,
     Column,
@@ -16,7 +18,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from ..domain.vocabulary import AgentKind, AttemptState, Role, Row, TaskStatus
+from ..domain.rows import TaskRow, TimerRow, WorkspaceRow
+from ..domain.vocabulary import AgentKind, AttemptState, Role, TaskStatus
 from . import queue, readiness
 from .engine.database import Session
 from .engine.statements import (
@@ -38,10 +41,10 @@ from .engine.statements import (
 from .tables import (
     agents,
     attempts,
-    chores,
     events,
     feeds,
     idempotency_keys,
+    maintenance,
     task_versions,
     tasks,
     team_members,
@@ -58,12 +61,33 @@ _INTERVAL_AGO = param("interval_ago", Time)
 _CUTOFF = param("cutoff", Time)
 
 
+class Turn(WorkspaceRow, total=False):
+    swept_through: int
+
+
+class Timer(TimerRow, total=False):
+    # Whether the claim that it is about has lapsed, even if the task has been claimed again since.
+    lapsed: bool
+
+
+class TimedTask(TaskRow, total=False):
+    attempts_exhausted: bool
+    timers: list[Timer]
+
+
+class AvailableAgent(TypedDict):
+    id: str
+    # How many outstanding tasks it is assigned or has claimed.
+    load: int
+    team_ids: list[str]
+
+
 def _take_turn() -> Statement:
-    turn = query(chores, chores.c.swept_through, *whole(workspaces)).where(in_workspace(workspaces))
+    turn = query(maintenance, maintenance.c.swept_through, *whole(workspaces)).where(in_workspace(workspaces))
     # Workspaces are swept one after another, so a sweep that meets a lock gives way and is tried again.
     impatient = func.set_config(constant("lock_timeout"), constant("250ms"), constant("on")).label("_lock_timeout")
     turn = turn.add_columns(impatient).correlate(None)
-    return Statement(json_row(turn.with_for_update(key_share=True, skip_locked=True, of=chores)))
+    return Statement(json_row(turn.with_for_update(key_share=True, skip_locked=True, of=maintenance)))
 
 
 def _tasks_with_timers() -> Statement:
@@ -74,7 +98,6 @@ def _tasks_with_timers() -> Statement:
         for time, limit in ((timer.c.fires_at, NOW), (timer.c.fired_at, _INTERVAL_AGO))
     ]
     ids = func.array_cat(_IDS, array_of(select(union(*run_out).subquery())))
-    # Whether the claim that a timer is about has lapsed, even if the task has been claimed again since.
     lapsed = exists(
         attempt,
         attempt.c.task_id == task.c.id,
@@ -167,7 +190,7 @@ _CLEAR_TIMERS = Statement(constant(0), delete(timers).where(in_workspace(timers)
 _AVAILABLE_AGENTS = _available_agents()
 _NOTE_WRITERS = _note_writers()
 _UNASSIGNED = _unassigned()
-_PRUNE = {table: _prune(table) for table in (idempotency_keys, task_versions)}
+_PRUNE: dict[Table, Statement] = {table: _prune(table) for table in (idempotency_keys, task_versions)}
 _PRUNE_EVENTS = _prune_events()
 
 
@@ -175,13 +198,13 @@ async def workspaces_due(session: Session) -> list[str]:
     return await session.run(_DUE)
 
 
-async def take_turn(session: Session) -> Row | None:
+async def take_turn(session: Session) -> Turn | None:
     """The workspace and how far it is `swept_through`, unless another server is maintaining it."""
     await session.begin()
     return await session.run(_TAKE_TURN)
 
 
-async def tasks_with_timers(session: Session, changed_ids: list[str], interval_ago: str) -> list[Row]:
+async def tasks_with_timers(session: Session, changed_ids: list[str], interval_ago: str) -> list[TimedTask]:
     return await session.run(_TASKS_WITH_TIMERS, ids=changed_ids, interval_ago=interval_ago)
 
 
@@ -198,11 +221,11 @@ async def note_writers(session: Session, latest: dict[str, str]) -> None:
     await session.run(_NOTE_WRITERS, ids=list(latest), times=list(latest.values()))
 
 
-async def available_agents(session: Session, interval_ago: str) -> list[Row]:
+async def available_agents(session: Session, interval_ago: str) -> list[AvailableAgent]:
     return await session.run(_AVAILABLE_AGENTS, interval_ago=interval_ago)
 
 
-async def unassigned(session: Session, team_ids: list[str], interval_ago: str) -> list[Row]:
+async def unassigned(session: Session, team_ids: list[str], interval_ago: str) -> list[TaskRow]:
     """The first tasks to assign, of those that are routed to one of these teams or to none."""
     return await session.run(_UNASSIGNED, ids=team_ids, interval_ago=interval_ago)
 

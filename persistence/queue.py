@@ -11,7 +11,6 @@ from typing import Any
 from sqlalchemy import FromClause, and_, case, cast, func, or_, select, true
 from sqlalchemy.dialects.postgresql import array
 
-from ..domain.vocabulary import Row
 from . import readiness, task_lists
 from .engine.database import Session
 from .engine.statements import (
@@ -30,12 +29,11 @@ from .engine.statements import (
     query,
     using,
 )
-from .entities import ENTITIES
-from .selection.builder import Reading, Want
+from .selection.builder import Arguments, Builder, Want
 from .selection.reader import joined, split
 from .tables import agents, tasks, team_members
 from .tables.columns import Id
-from .tasks import COMMON_LANE, for_deciding
+from .tasks import COMMON_LANE, FoundTask, for_deciding
 
 _INDEX = "tasks_queue"
 # Enough that agents who look at the same moment each find one that the others have not locked.
@@ -64,8 +62,8 @@ def _lanes_of(agents: Sql) -> Sql:
     return func.array_cat(func.array_cat(agents, _teams_of(agents)), open_lanes())
 
 
-def _matching(task: FromClause, given: Row) -> list[Sql]:
-    return task_lists.conditions(task, given, Reading(ENTITIES, False, {}, Want("", "")))
+def _matching(task: FromClause, given: Arguments) -> list[Sql]:
+    return task_lists.conditions(task, given, Builder(False, {}, Want("", "")))
 
 
 def routed_within(task: FromClause, team_ids: Sql) -> Sql:
@@ -87,7 +85,7 @@ def best(lanes: Sql, wanted: Callable[[FromClause], list[Sql]], most: int, *colu
     return merged.order_by(*_best_first(front)).limit(constant(most))
 
 
-def _candidates(lanes: Sql, wanted: Callable[[FromClause], list[Sql]], given: Row) -> Sql:
+def _candidates(lanes: Sql, wanted: Callable[[FromClause], list[Sql]], given: Arguments) -> Sql:
     """The ids of a few tasks that match a filter, among which is the best of each lane."""
     if not given:
         return array_of(best(lanes, wanted, _CANDIDATES, "id"))
@@ -130,22 +128,22 @@ def _offers(shape: Any) -> Statement:
     return Statement(json_rows(query(task, takers.label("takers")).where(is_any(task.c.id, ids))))
 
 
-async def lock_next(session: Session, given: Row) -> Row | None:
+async def lock_next(session: Session, given: Arguments) -> FoundTask | None:
     """Returns None only if no task is on offer: one that is briefly locked is waited for."""
-    params: Row = {}
+    params: Arguments = {}
     shape = split(given, params)
     await session.begin()
     wait = False
     while True:
-        outcome: Row = await session.run(_lock_next(shape, wait), **params)
+        outcome = await session.run(_lock_next(shape, wait), **params)
         if outcome["task"] or not outcome["any"]:
             return outcome["task"]
         wait = not wait
 
 
-async def who_has_work(session: Session, given: Row, agent_ids: list[str]) -> list[int]:
+async def who_has_work(session: Session, given: Arguments, agent_ids: list[str]) -> list[int]:
     """For each of a few tasks on offer, the place in the list of the first remaining agent that could take it."""
-    params: Row = {"agent_ids": agent_ids}
+    params: Arguments = {"agent_ids": agent_ids}
     remaining = dict(enumerate(agent_ids))
     called: list[int] = []
     for offer in await session.run(_offers(split(given, params)), **params):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from sqlalchemy import FromClause, Text, and_, case, cast, func, not_, null, or_, true
 from sqlalchemy.dialects.postgresql import ARRAY, array
 
+from ..domain.rules import budgets_reached, has_lapsed
 from ..domain.vocabulary import (
     OUTSTANDING,
     STOPPED,
@@ -55,7 +56,7 @@ def queued(task: FromClause) -> Sql:
 
 
 def claim_expired(task: FromClause) -> Sql:
-    return and_(task.c.claim_expires_at.is_not(None), task.c.claim_expires_at <= NOW)
+    return and_(task.c.claim_expires_at.is_not(None), has_lapsed(task.c.claim_expires_at, NOW))
 
 
 def stopped(task: FromClause) -> Sql:
@@ -73,7 +74,7 @@ def will_not_finish(task: FromClause, in_stopped_plan: Condition = _in_stopped_p
 
 
 def over_budget(task: FromClause) -> Sql:
-    return or_(task.c.spent_usd >= task.c.budget_usd, task.c.spent_tokens >= task.c.budget_tokens)
+    return or_(*budgets_reached(task.c))
 
 
 def has_blocker(of_edge: Condition, of_blocker: Condition) -> Sql:
@@ -112,7 +113,7 @@ def _own_reasons(task: FromClause) -> Sql:
         {
             UnclaimableReason.ARCHIVED: task.c.archived_at.is_not(None),
             UnclaimableReason.STATUS: not_(among(task.c.status, [TaskStatus.OPEN, TaskStatus.IN_PROGRESS])),
-            UnclaimableReason.CLAIMED: task.c.claim_expires_at > NOW,
+            UnclaimableReason.CLAIMED: not_(has_lapsed(task.c.claim_expires_at, NOW)),
         }
     )
 

@@ -4,7 +4,8 @@ import orjson
 from sqlalchemy import JSON, Integer, Text, cast, func, select, true, update
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB, array
 
-from ..domain.vocabulary import Row
+from ..domain.rows import RecordRow, TaskRow
+from . import requesters
 from .engine.database import Session
 from .engine.statements import (
     Ids,
@@ -19,12 +20,12 @@ from .engine.statements import (
     query,
     whole,
 )
-from .tables import idempotency_keys, task_versions, tasks
-from .tables.columns import Time
-from .tasks import is_visible
+from .tables import idempotency_keys, records, task_versions, tasks
+from .tables.columns import Time, holds_text
 
-_TASK_TEXT = ("title", "title_key", "description", "labels", "intent", "payload_ref", "custom_fields")
-_RECORD_TEXT = ("name", "name_key", "description", "external_ref")
+# A failure's reason is set once and never edited, so an earlier version can only say that there was none.
+_TASK_TEXT = [column.name for column in tasks.c if holds_text(column) and column is not tasks.c.failure_reason]
+_RECORD_TEXT = [column.name for column in records.c if holds_text(column)]
 
 
 def _with_history() -> Statement:
@@ -36,7 +37,7 @@ def _with_history() -> Statement:
     firsts = array_of(select(func.min(changes.c.revision)).group_by(changes.c.name))
     needed = query(version, version.c.overwritten).where(of_task, is_any(version.c.revision, firsts))
     rows = query(tasks, *whole(tasks), array_of(needed.order_by(version.c.revision.desc())).label("_overwritten"))
-    return Statement(json_rows(rows.where(is_any(tasks.c.id, param("ids", Ids)))))
+    return Statement(json_rows(rows.where(is_any(tasks.c.id, param("ids", Ids)), requesters.may_see(tasks))))
 
 
 def _used_keys() -> Statement:
@@ -72,15 +73,15 @@ _WITH_HISTORY, _USED_KEYS = _with_history(), _used_keys()
 _FORGET_TASK_TEXT, _FORGET_RECORD_TEXT = _forget_task_text(), _forget_record_text()
 
 
-async def tasks_now_and_then(session: Session, ids: list[str], revision: int) -> list[tuple[Row, Row]]:
+async def tasks_now_and_then(session: Session, ids: list[str], revision: int) -> list[tuple[TaskRow, TaskRow]]:
     """Each task that still exists, as it is now and as it was at a revision."""
-    pairs: dict[str, tuple[Row, Row]] = {}
-    for task in await session.run(_WITH_HISTORY, ids=ids, revision=revision):
+    pairs: dict[str, tuple[TaskRow, TaskRow]] = {}
+    for_requester = session.caller.sees_only_own_tasks
+    for task in await session.run(_WITH_HISTORY, ids=ids, revision=revision, for_requester=for_requester):
         then = task | {"revision": revision}
         for overwritten in task["_overwritten"]:
             then |= overwritten
-        if is_visible(task, session.caller):
-            pairs[task["id"]] = task, then
+        pairs[task["id"]] = task, then
     return [pairs[task_id] for task_id in ids if task_id in pairs]
 
 
@@ -94,9 +95,8 @@ async def forget_task_text(session: Session, task_id: str) -> None:
     await session.run(_FORGET_TASK_TEXT, id=task_id)
 
 
-async def forget_record_text(session: Session, record: Row) -> None:
+async def forget_record_text(session: Session, record: RecordRow) -> None:
     """From here on, replays of earlier writes show the text that the record has now."""
-    text = orjson.dumps({name: record[name] for name in _RECORD_TEXT}).decode()
-    await session.run(
-        _FORGET_RECORD_TEXT, text=text, **{name: record[name] for name in ("id", "created_at", "updated_at")}
-    )
+    text = orjson.dumps({name: value for name, value in record.items() if name in _RECORD_TEXT}).decode()
+    period = {"created_at": record["created_at"], "updated_at": record["updated_at"]}
+    await session.run(_FORGET_RECORD_TEXT, id=record["id"], text=text, **period)

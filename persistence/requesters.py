@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from sqlalchemy import FromClause, Text, and_, func, not_, or_
+from sqlalchemy import Boolean, FromClause, Text, and_, false, func, not_, or_
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from ..domain.vocabulary import EventType, TaskStatus, UnclaimableReason
 from . import readiness
-from .engine.statements import CALLER, NOW, Sql, among, array_of, constant, exists, is_any, query
+from .engine.statements import CALLER, NOW, Sql, among, array_of, constant, exists, is_any, param, query
 from .readiness import Condition
 from .tables import tasks, team_members
 
@@ -18,6 +18,15 @@ _RELATIONS = ("parentId", "blockedByIds", "links")
 
 def is_own(row: FromClause) -> Sql:
     return row.c.requester_id == CALLER
+
+
+def never(_row: FromClause) -> Sql:
+    return false()
+
+
+def may_see(task: FromClause) -> Sql:
+    """For a statement that serves every role, and is told whether it runs `for_requester`."""
+    return or_(not_(param("for_requester", Boolean())), is_own(task))
 
 
 def of_own_task(row: FromClause) -> Sql:

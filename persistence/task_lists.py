@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 from sqlalchemy import FromClause, Integer, Text, and_, cast, func, not_, null, or_, select
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB, array
 
+from ..domain import cursors, limits, validation
+from ..domain.cursors import Order
 from ..domain.vocabulary import OUTSTANDING, URGENCY, Direction, Priority, TaskSort, TaskStatus
 from . import readiness, requesters
 from .engine.statements import (
@@ -22,12 +25,11 @@ from .engine.statements import (
     query,
     using,
 )
-from .selection.builder import Param, Reading
-from .selection.paging import Band, Listing
+from .entities import TASK
+from .selection.builder import Arguments, Builder, Param, Source
+from .selection.paging import Band, Lister, Listing, Pages, pages_of
 from .tables import dependencies, records, task_links, tasks
 from .tasks import ids_of_numbers
-
-Filter = dict[str, Any]
 
 _KEYS = {
     TaskSort.TITLE: "title_key",
@@ -49,37 +51,43 @@ _BY_STATUS = "tasks_by_status"
 _MOST_URGENT = constant(URGENCY[Priority.EMERGENCY])
 
 
+class _TaskOrder(NamedTuple):
+    sort: TaskSort
+    descending: bool
+    emergency_first: bool
+
+
 def named(task: FromClause, ref: Param) -> Sql:
     column = task.c.number if ref.kind is int else task.c.id
     return column == ref.like(column)
 
 
-def id_of(ref: Param, reading: Reading) -> Sql:
+def id_of(ref: Param, builder: Builder) -> Sql:
     """The id of the task that a reference names, if the caller can see it."""
     task = tasks.alias()
-    return reading.visible("Task", task, task.c.id).where(named(task, ref)).scalar_subquery()
+    return builder.visible(TASK, task, task.c.id).where(named(task, ref)).scalar_subquery()
 
 
-def unarchived(row: FromClause, arguments: Filter) -> list[Sql]:
+def unarchived(row: FromClause, arguments: Arguments) -> list[Sql]:
     return [] if arguments.get("include_archived") else [row.c.archived_at.is_(None)]
 
 
-def claimable(task: FromClause, reading: Reading) -> Sql:
-    return requesters.claimable(task) if reading.only_own else readiness.claimable(task)
+def claimable(task: FromClause, builder: Builder) -> Sql:
+    return requesters.claimable(task) if builder.for_requester else readiness.claimable(task)
 
 
-def _has_parent(task: FromClause, reading: Reading) -> Sql:
-    if not reading.only_own:
+def _has_parent(task: FromClause, builder: Builder) -> Sql:
+    if not builder.for_requester:
         return task.c.parent_id.is_not(None)
     parent = tasks.alias()
-    return reading.visible("Task", parent, parent.c.id).where(parent.c.id == task.c.parent_id).exists()
+    return builder.visible(TASK, parent, parent.c.id).where(parent.c.id == task.c.parent_id).exists()
 
 
-def _in_title(task: FromClause, search: Filter) -> Sql:
+def _in_title(task: FromClause, search: Arguments) -> Sql:
     return func.strpos(task.c.title_key, search["piece"].typed(Text())) > constant(0)
 
 
-def _referred_to(search: Filter) -> Sql:
+def _referred_to(search: Arguments) -> Sql:
     """The ids of the tasks with this payload reference. Found apart, so that a walk of the titles reads no rows."""
     task = tasks.alias()
     found = cast(select(func.search_tasks(null(), search["terms"].typed(ARRAY(Text)))).scalar_subquery(), Ids)
@@ -87,25 +95,25 @@ def _referred_to(search: Filter) -> Sql:
     return array_of(query(task, task.c.id).where(is_any(task.c.id, found), exact))
 
 
-def _matches_query(task: FromClause, search: Filter) -> Sql:
+def _matches_query(task: FromClause, search: Arguments) -> Sql:
     by_name = [named(task, search["ref"])] if "ref" in search else []
     return or_(_in_title(task, search), is_any(task.c.id, _referred_to(search)), *by_name)
 
 
-def _linked_to(task: FromClause, link: Filter) -> Sql:
+def _linked_to(task: FromClause, link: Arguments) -> Sql:
     record, record_id = records.alias(), link["id"].typed()
     of_that_type = exists(record, record.c.id == record_id, record.c.type == constant(link["type"]))
     return and_(is_any(record_id, task.c.record_ids), of_that_type)
 
 
-def conditions(task: FromClause, given: Filter, reading: Reading) -> list[Sql]:
+def conditions(task: FromClause, given: Arguments, builder: Builder) -> list[Sql]:
     """The filter, apart from `include_archived`."""
     c = task.c
     switches: dict[str, Callable[[], Sql]] = {
         "unassigned": lambda: c.assigned_agent_id.is_(None),
         "routed": lambda: c.team_id.is_not(None),
-        "has_parent": lambda: _has_parent(task, reading),
-        "claimable": lambda: claimable(task, reading),
+        "has_parent": lambda: _has_parent(task, builder),
+        "claimable": lambda: claimable(task, builder),
         "claim_expired": lambda: and_(readiness.attempted(task), readiness.claim_expired(task)),
         "attempts_exhausted": lambda: readiness.attempts_exhausted(task),
         "overdue": lambda: readiness.overdue(task),
@@ -126,18 +134,19 @@ def conditions(task: FromClause, given: Filter, reading: Reading) -> list[Sql]:
         "claim_owner_id": lambda agent: and_(readiness.attempted(task), c.claim_owner_id == agent.typed()),
         "requester_id": lambda agent: c.requester_id == agent.typed(),
         "team_id": lambda team: c.team_id == team.typed(),
-        "parent_id": lambda ref: c.parent_id == id_of(ref, reading),
+        "parent_id": lambda ref: c.parent_id == id_of(ref, builder),
         "due_from": lambda moment: c.due_at >= moment.like(c.due_at),
         "due_to": lambda moment: c.due_at <= moment.like(c.due_at),
         "record": lambda link: _linked_to(task, link),
     }
-    found = [by_value[name](value) for name, value in given.items() if name in by_value]
-    return found + [
-        switches[name]() if on else not_(switches[name]()) for name, on in given.items() if name in switches
+    return [
+        (switches[name]() if value else not_(switches[name]())) if name in switches else by_value[name](value)
+        for name, value in given.items()
+        if name not in ("include_archived", "terms")
     ]
 
 
-def _found_by(task: FromClause, given: Filter) -> list[Sql]:
+def _found_by(task: FromClause, given: Arguments) -> list[Sql]:
     """The ids that other tables give for the filter's words, terms and record."""
     found: list[Sql] = []
     if "query" in given or "terms" in given:
@@ -155,7 +164,7 @@ def _found_by(task: FromClause, given: Filter) -> list[Sql]:
     return found
 
 
-def narrowing(task: FromClause, given: Filter) -> list[Sql]:
+def narrowing(task: FromClause, given: Arguments) -> list[Sql]:
     """Conditions that the filter implies, in a form that an index serves."""
     found = _found_by(task, given)
     if "priority" in given and "status" not in given:
@@ -173,21 +182,21 @@ def _among_links(task: FromClause, record_id: Sql) -> Sql:
     return is_any(task.c.id, array_of(of_record))
 
 
-def matching(task: FromClause, given: Filter, reading: Reading) -> list[Sql]:
-    return [*unarchived(task, given), *conditions(task, given, reading), *narrowing(task, given)]
+def matching(task: FromClause, given: Arguments, builder: Builder) -> list[Sql]:
+    return [*unarchived(task, given), *conditions(task, given, builder), *narrowing(task, given)]
 
 
-def _bands(task: FromClause, order: Filter, index: str | None) -> list[Band]:
+def _bands(task: FromClause, order: _TaskOrder, index: str | None) -> list[Band]:
     urgency = task.c.urgency
-    if order["sort"] == TaskSort.PRIORITY:
-        ranks = sorted(URGENCY.values(), reverse=order["direction"] == Direction.DESC)
-        if order["emergency_first"]:
+    if order.sort == TaskSort.PRIORITY:
+        ranks = sorted(URGENCY.values(), reverse=order.descending)
+        if order.emergency_first:
             ranks.sort(key=lambda rank: rank != URGENCY[Priority.EMERGENCY])
         return [Band(urgency == constant(rank), None, index) for rank in ranks]
-    key = task.c[_KEYS[order["sort"]]]
+    key = task.c[_KEYS[order.sort]]
     undated = Band(key.is_(None), None, index, lacks=key if index in _OUTSTANDING_INDEXES.values() else None)
     bands = [Band(key.is_not(None), key, index), undated] if key.nullable else [Band(None, key, index)]
-    if not order["emergency_first"]:
+    if not order.emergency_first:
         return bands
     groups = (urgency == _MOST_URGENT, urgency < _MOST_URGENT)
     return [
@@ -195,38 +204,46 @@ def _bands(task: FromClause, order: Filter, index: str | None) -> list[Band]:
     ]
 
 
-def all_tasks(_parent: Any, task: FromClause, reading: Reading) -> Listing:
-    given, order = reading.arguments["filter"], reading.arguments["order"]
-    if order["sort"] in _OUTSTANDING_INDEXES:
-        return _by_outstanding_order(task, given, order, reading)
-    return Listing(
-        unarchived(task, given),
-        task.c.id,
-        _bands(task, order, _INDEXES.get(order["sort"])),
-        order["direction"] == Direction.DESC,
-        sieve=conditions(task, given, reading),
-        narrowing=narrowing(task, given),
-        common=_is_common(given["query"]) if "query" in given else None,
-        counted_by=_BY_STATUS,
-    )
+@cache
+def in_order(sort: TaskSort, direction: Direction, emergency_first: bool) -> Pages:
+    """All tasks that match the argument `filter`."""
+
+    def listing(_root: Any, task: FromClause, builder: Builder) -> Listing:
+        given, order = builder.arguments["filter"], _TaskOrder(sort, direction == Direction.DESC, emergency_first)
+        if sort in _OUTSTANDING_INDEXES:
+            return _by_outstanding_order(task, given, order, builder)
+        return Listing(
+            unarchived(task, given),
+            task.c.id,
+            _bands(task, order, _INDEXES.get(sort)),
+            order.descending,
+            sieve=conditions(task, given, builder),
+            narrowing=narrowing(task, given),
+            common=_is_common(given["query"]) if "query" in given else None,
+            counted_by=_BY_STATUS,
+        )
+
+    key = {TaskSort.TITLE: validation.storable, TaskSort.PRIORITY: cursors.no_key}.get(sort, cursors.time_key)
+    name = f"tasks {sort} {direction}{' !' if emergency_first else ''}"
+    return pages_of(TASK, listing, Order(name, key, banded=True), limits.LONG_PAGE)
 
 
-def _by_outstanding_order(task: FromClause, given: Filter, order: Filter, reading: Reading) -> Listing:
+def _by_outstanding_order(task: FromClause, given: Arguments, order: _TaskOrder, builder: Builder) -> Listing:
     """Only outstanding tasks are indexed in these orders, so the planner has to see the filter."""
     implied = any(given.get(switch) for switch in ("outstanding", "overdue", "claimable"))
     statuses = set(given.get("status", OUTSTANDING if implied else TaskStatus))
     only_outstanding = statuses <= set(OUTSTANDING)
     if only_outstanding and TaskStatus.OPEN in statuses:
-        where = [*unarchived(task, given), *conditions(task, given, reading), *_found_by(task, given)]
-        bands = _bands(task, order, _OUTSTANDING_INDEXES[order["sort"]])
+        where = [*unarchived(task, given), *conditions(task, given, builder), *_found_by(task, given)]
+        bands = _bands(task, order, _OUTSTANDING_INDEXES[order.sort])
     else:
         # Few outstanding tasks are not open, so those are found by status and sorted, never met by walking the ids.
-        where, lacks = matching(task, given, reading), task.c.completed_at if only_outstanding else None
+        where, lacks = matching(task, given, builder), task.c.completed_at if only_outstanding else None
         bands = [replace(band, lacks=lacks) for band in _bands(task, order, _BY_STATUS)]
-    return Listing(where, task.c.id, bands, order["direction"] == Direction.DESC, counted_by=_BY_STATUS)
+    return Listing(where, task.c.id, bands, order.descending, counted_by=_BY_STATUS)
 
 
-def _is_common(search: Filter) -> Sql:
+def _is_common(search: Arguments) -> Sql:
     """Whether one in fifty of the newest titles match. In order of title, a word's matches come in bunches."""
     task = tasks.alias()
     newest = query(task, _in_title(task, search).label("matches")).order_by(task.c.created_at.desc())
@@ -235,15 +252,15 @@ def _is_common(search: Filter) -> Sql:
     return select(sample.c.matches).where(sample.c.matches).offset(constant(4)).exists()
 
 
-def subtasks(parent: FromClause, task: FromClause, reading: Reading) -> Listing:
-    given = reading.arguments.get("filter", {})
-    where = [task.c.parent_id == parent.c.id, *unarchived(task, given), *conditions(task, given, reading)]
+def _subtasks(parent: FromClause, task: FromClause, builder: Builder) -> Listing:
+    given = builder.arguments.get("filter", {})
+    where = [task.c.parent_id == parent.c.id, *unarchived(task, given), *conditions(task, given, builder)]
     # The sum keeps the planner from walking the whole workspace in order of number.
     return Listing(where, task.c.number + constant(0))
 
 
-def _across_dependencies(near: str, far: str, *, archived_too: bool) -> Callable[..., Listing]:
-    def listing(parent: FromClause, task: FromClause, _reading: Reading) -> Listing:
+def _across_dependencies(near: str, far: str, *, archived_too: bool) -> Lister:
+    def listing(parent: FromClause, task: FromClause, _builder: Builder) -> Listing:
         edge = dependencies.alias()
         ids = array_of(query(edge, edge.c[far]).where(edge.c[near] == parent.c.id))
         return Listing([is_any(task.c.id, ids), *unarchived(task, {"include_archived": archived_too})], task.c.id)
@@ -251,23 +268,23 @@ def _across_dependencies(near: str, far: str, *, archived_too: bool) -> Callable
     return listing
 
 
-blocked_by = _across_dependencies("task_id", "blocker_id", archived_too=True)
-blocks = _across_dependencies("blocker_id", "task_id", archived_too=False)
-
-
-def waits_for(waiting: FromClause, task: FromClause, reading: Reading) -> Listing:
+def _all_blockers(waiting: FromClause, task: FromClause, builder: Builder) -> Listing:
     """A task's own blockers and its ancestors'."""
     edge = dependencies.alias()
-    line = requesters.own_line(waiting) if reading.only_own else func.array_append(waiting.c.ancestor_ids, waiting.c.id)
+    line = (
+        requesters.own_line(waiting)
+        if builder.for_requester
+        else func.array_append(waiting.c.ancestor_ids, waiting.c.id)
+    )
     ids = array_of(query(edge, edge.c.blocker_id).where(is_any(edge.c.task_id, line)))
     return Listing([is_any(task.c.id, ids)], task.c.id)
 
 
-def waiting_for(waiting: FromClause, task: FromClause, reading: Reading) -> Listing:
-    return Listing([*waits_for(waiting, task, reading).where, readiness.outstanding(task)], task.c.id)
+def _outstanding_blockers(waiting: FromClause, task: FromClause, builder: Builder) -> Listing:
+    return Listing([*_all_blockers(waiting, task, builder).where, readiness.outstanding(task)], task.c.id)
 
 
-def outstanding_for(record: FromClause, task: FromClause, _reading: Reading) -> Listing:
+def _outstanding_for(record: FromClause, task: FromClause, _builder: Builder) -> Listing:
     link = task_links.alias()
     where = [
         in_workspace(link),
@@ -280,7 +297,23 @@ def outstanding_for(record: FromClause, task: FromClause, _reading: Reading) -> 
     return Listing(where, link.c.task_id, [Band(None, link.c.brief_rank)], via=link)
 
 
-def counts_by_status(_parent: Any, reading: Reading) -> Sql:
+def _counts_by_status(_parent: Any, builder: Builder) -> Sql:
     task = tasks.alias()
-    rows = reading.visible("Task", task, task.c.status, func.count().label("count")).where(using(task, _BY_STATUS))
-    return json_rows(rows.where(*matching(task, reading.arguments["filter"], reading)).group_by(task.c.status))
+    rows = builder.visible(TASK, task, task.c.status, func.count().label("count")).where(using(task, _BY_STATUS))
+    return json_rows(rows.where(*matching(task, builder.arguments["filter"], builder)).group_by(task.c.status))
+
+
+def _for_every_status(counts: list[dict[str, Any]], _arguments: Arguments) -> list[dict[str, Any]]:
+    counted = {row["status"]: row["count"] for row in counts}
+    return [{"status": status, "count": counted.get(status, 0)} for status in TaskStatus]
+
+
+_BY_ID = Order("dependencies")
+
+subtasks = pages_of(TASK, _subtasks, Order("subtasks", tie=cursors.whole_number(limits.LARGEST_INT)))
+blocked_by = pages_of(TASK, _across_dependencies("task_id", "blocker_id", archived_too=True), _BY_ID)
+blocks = pages_of(TASK, _across_dependencies("blocker_id", "task_id", archived_too=False), _BY_ID)
+all_blockers = pages_of(TASK, _all_blockers, _BY_ID)
+outstanding_blockers = pages_of(TASK, _outstanding_blockers, _BY_ID)
+outstanding_for_record = pages_of(TASK, _outstanding_for, Order("brief", cursors.whole_number(2**62)))
+counts_by_status = Source(_counts_by_status, finish=_for_every_status)

@@ -1,16 +1,16 @@
 """Statements that writes to tasks need."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from functools import cache
 
 from sqlalchemy import FromClause, Integer, Text, delete, func, null, or_, update
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from ..domain.callers import Caller
+from ..domain.rows import LinkRow, TaskRow
 from ..domain.search import fold
-from ..domain.vocabulary import OUTSTANDING, URGENCY, Priority, Row, TaskRef, TaskStatus
-from . import readiness
+from ..domain.vocabulary import OUTSTANDING, URGENCY, Priority, TaskRef, TaskStatus, UnclaimableReason
+from . import readiness, requesters
 from .engine.database import Session
 from .engine.statements import (
     Ids,
@@ -36,20 +36,27 @@ _YEAR_ONE = datetime.min.replace(tzinfo=UTC)
 # More microseconds than there are until the year 10000.
 _NEVER = 2**59 - 1
 
+_VISIBLE = requesters.may_see(tasks)
 _BRIEFLY = (
     *("id", "number", "requester_id", "status", "archived_at", "ancestor_ids"),
     *("claim_id", "claim_owner_id", "claim_expires_at"),
 )
 
 
-def restated(task: Row) -> Row:
+class FoundTask(TaskRow, total=False):
+    """A task as a write reads it."""
+
+    _unclaimable_reasons: list[UnclaimableReason]
+
+
+def restated(task: TaskRow) -> TaskRow:
     """The columns that exist for indexes."""
     assignee = task["assigned_agent_id"] if task["status"] == TaskStatus.OPEN else None
     lane = assignee or task["team_id"] or COMMON_LANE
     return {"urgency": URGENCY[task["priority"]], "lane": lane, "title_key": fold(task["title"])}
 
 
-def brief_rank(task: Row) -> int | None:
+def brief_rank(task: TaskRow) -> int | None:
     """One number for a brief's order: most urgent first, then by due time with undated tasks last."""
     if task["archived_at"] or task["status"] not in OUTSTANDING:
         return None
@@ -57,7 +64,7 @@ def brief_rank(task: Row) -> int | None:
     return (URGENCY[Priority.EMERGENCY] - URGENCY[task["priority"]]) * (_NEVER + 1) + due
 
 
-def link(task: Row, record_id: str) -> Row:
+def link(task: TaskRow, record_id: str) -> LinkRow:
     return {"task_id": task["id"], "record_id": record_id, "brief_rank": brief_rank(task)}
 
 
@@ -65,14 +72,10 @@ def for_deciding(task: FromClause) -> list[Sql]:
     return [*whole(task), readiness.unclaimable_reasons(task).label("_unclaimable_reasons")]
 
 
-def is_visible(task: Row, caller: Caller) -> bool:
-    return not caller.sees_only_own_tasks or task["requester_id"] == caller.id
-
-
 @cache
 def _find(column: str) -> Statement:
     named = tasks.c[column] == param("ref", tasks.c[column].type)
-    return Statement(json_row(query(tasks, *for_deciding(tasks)).where(named)))
+    return Statement(json_row(query(tasks, *for_deciding(tasks)).where(named, _VISIBLE)))
 
 
 def _take_numbers() -> Statement:
@@ -116,7 +119,7 @@ def ids_of_numbers(numbers: Sql) -> Sql:
 
 
 _NAMED = is_any(tasks.c.id, param("ids", Ids) + ids_of_numbers(param("numbers", ARRAY(Integer))))
-_FIND_MANY = Statement(json_rows(query(tasks, *(tasks.c[name] for name in _BRIEFLY)).where(_NAMED)))
+_FIND_MANY = Statement(json_rows(query(tasks, *(tasks.c[name] for name in _BRIEFLY)).where(_NAMED, _VISIBLE)))
 _LOCKED_REVISION = query(tasks, tasks.c.revision).where(tasks.c.id == param("id")).with_for_update().scalar_subquery()
 _LOCK_FOR_DELETION = Statement(func.require_current(param("revision", Integer()) == _LOCKED_REVISION))
 _TAKE_NUMBERS = _take_numbers()
@@ -124,20 +127,21 @@ _RESERVE_NUMBERS = _reserve_numbers()
 _ERASE_HISTORY = _erase_history()
 
 
-async def find(session: Session, ref: TaskRef) -> Row | None:
-    task: Row | None = await session.run(_find("number" if isinstance(ref, int) else "id"), ref=ref)
-    return task if task and is_visible(task, session.caller) else None
+async def find(session: Session, ref: TaskRef) -> FoundTask | None:
+    statement = _find("number" if isinstance(ref, int) else "id")
+    return await session.run(statement, ref=ref, for_requester=session.caller.sees_only_own_tasks)
 
 
-def split_refs(refs: Iterable[TaskRef]) -> Row:
+def split_refs(refs: Iterable[TaskRef]) -> dict[str, list[TaskRef]]:
     refs = set(refs)
     return {"ids": [r for r in refs if isinstance(r, str)], "numbers": [r for r in refs if isinstance(r, int)]}
 
 
-async def find_many(session: Session, refs: list[TaskRef]) -> dict[TaskRef, Row]:
+async def find_many(session: Session, refs: Collection[TaskRef]) -> dict[TaskRef, TaskRow]:
     """What a reference to each task needs to know, under both its id and its number."""
-    rows: list[Row] = await session.run(_FIND_MANY, **split_refs(refs)) if refs else []
-    return {task[name]: task for task in rows if is_visible(task, session.caller) for name in ("id", "number")}
+    params = {"for_requester": session.caller.sees_only_own_tasks, **split_refs(refs)}
+    rows: list[TaskRow] = await session.run(_FIND_MANY, **params) if refs else []
+    return {ref: task for task in rows for ref in (task["id"], task["number"])}
 
 
 async def take_numbers(session: Session, count: int) -> range:
@@ -155,5 +159,5 @@ async def lock_for_deletion(session: Session, task_id: str, revision: int) -> No
     await session.run(_LOCK_FOR_DELETION, id=task_id, revision=revision)
 
 
-async def erase_history(session: Session, task: Row) -> None:
+async def erase_history(session: Session, task: TaskRow) -> None:
     await session.run(_ERASE_HISTORY, id=task["id"], plan=task["parent_id"])

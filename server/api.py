@@ -7,7 +7,6 @@ import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Any, cast
 
 import orjson
@@ -17,18 +16,20 @@ from graphql import GraphQLError, OperationType
 from ..domain import limits
 from ..domain.callers import Caller
 from ..domain.errors import BadUserInput, RequestError, Unavailable
-from ..domain.vocabulary import Row
 from ..persistence.engine import lookups
-from ..persistence.engine.database import Database, Session, StaleCredential
+from ..persistence.engine.database import Database, StaleCredential
+from ..resolvers.core.context import Backend, Context
 from ..resolvers.core.jobs import first_of
-from ..resolvers.events.feeds import Feed, Feeds
-from ..resolvers.tasks.waiters import ClaimWaiters
+from ..resolvers.events.feeds import Feed
+from ..schema.refusals import MutationError
+from ..schema.root import graphql_schema
+from . import interruptions
 from .admission import Admission
 from .credentials import Credentials
 from .execution.documents import Documents, InvalidDocument
-from .execution.errors import describe
-from .execution.interruptions import Interrupted, with_fates
+from .execution.errors import JsonObject, describe
 from .execution.operations import Operation, Request
+from .interruptions import Interrupted
 from .live.access import Access
 from .live.subscriptions import Message, Subscription
 from .logs import served
@@ -56,7 +57,7 @@ def parse_json(text: str | bytes) -> Any:
 def parse_request(given: Any) -> Request:
     if not isinstance(given, dict):
         raise MalformedRequest("Send one JSON object, with a `query`.")
-    parameters = cast(Row, given)
+    parameters = cast(JsonObject, given)
     query, variables, name = parameters.get("query"), parameters.get("variables"), parameters.get("operationName")
     if not isinstance(query, str):
         raise MalformedRequest("`query` must be a string that holds a GraphQL document.")
@@ -65,34 +66,30 @@ def parse_request(given: Any) -> Request:
         raise MalformedRequest("`variables` and `extensions` must be JSON objects.")
     if not isinstance(name, str | None):
         raise MalformedRequest("`operationName` must be a string.")
-    client_id = cast(Row, extensions or {}).get("clientId")
+    client_id = cast(JsonObject, extensions or {}).get("clientId")
     if client_id is not None and not (isinstance(client_id, str) and _CLIENT_ID.fullmatch(client_id)):
         raise MalformedRequest("`extensions.clientId` must be 1 to 128 ASCII characters, with no spaces.")
-    max_wait = cast(Row, extensions or {}).get("maxWaitSeconds")
+    max_wait = cast(JsonObject, extensions or {}).get("maxWaitSeconds")
     if max_wait is not None and not (type(max_wait) is int and 1 <= max_wait <= limits.LONGEST_WAIT):
         raise MalformedRequest(f"`extensions.maxWaitSeconds` must be a whole number from 1 to {limits.LONGEST_WAIT}.")
-    return Request(query, cast(Row, variables or {}), name or None, client_id, max_wait)
+    return Request(query, cast(JsonObject, variables or {}), name or None, client_id, max_wait)
 
 
-def failure(error: Exception) -> Row:
+def failure(error: Exception) -> JsonObject:
     """The response to a request that came to nothing."""
     if isinstance(error, InvalidDocument):
         return {"errors": [describe(each) for each in error.errors]}
     if isinstance(error, Interrupted):
-        cause, field = error.error, error.field
-        entry = describe(GraphQLError("", field.node, path=[field.alias], original_error=cause) if field else cause)
-        return {"data": None, "errors": [with_fates(entry, error.writes) if error.writes else entry]}
+        return error.response()
     return {"errors": [describe(error)]}
 
 
-class Api:
+class Api(Backend):
     def __init__(self, database: Database, settings: Settings) -> None:
-        self.database = database
+        super().__init__(database)
         self.credentials = Credentials(database, settings)
         self.admission = Admission()
-        self.documents = Documents()
-        self.feeds = Feeds(database)
-        self.waiters = ClaimWaiters(self.feeds)
+        self.documents = Documents(graphql_schema)
         self._stopping = asyncio.Event()
 
     def stop_waiting(self) -> None:
@@ -100,33 +97,35 @@ class Api:
         self._stopping.set()
         self.waiters.close()
 
-    async def execute(self, authorization: str, request: Request, *, by_get: bool = False) -> Row:
+    async def execute(self, authorization: str, request: Request, *, by_get: bool = False) -> JsonObject:
         """Runs a query or a mutation."""
         while True:
             caller = (await self.credentials.check(authorization)).caller
             if request.client_id:
                 caller = replace(caller, client_id=request.client_id, call_id=request.call_id)
-            session = Session(self.database, caller)
             try:
-                return await self._execute(session, request, by_get)
+                return await self._execute(Context(self, caller, request.max_wait_seconds or math.inf), request, by_get)
             except StaleCredential:
                 self.credentials.forget(authorization)
 
-    async def _execute(self, session: Session, request: Request, by_get: bool) -> Row:
+    async def _execute(self, context: Context, request: Request, by_get: bool) -> JsonObject:
         try:
-            operation = await self._operation(session.caller, request)
+            operation = await self._operation(context.caller, request)
             if operation.type == OperationType.SUBSCRIPTION:
                 raise BadUserInput("Subscribe over a WebSocket, or with the header `Accept: text/event-stream`.")
             if operation.type == OperationType.MUTATION and by_get:
                 raise MutationByGet("Send mutations by POST.")
             served().field = operation.first_field
-            latest = asyncio.get_running_loop().time() + (request.max_wait_seconds or math.inf)
-            return await operation.run(session, partial(self.waiters.claim, latest=latest))
+            response = await interruptions.run(operation, context)
         except (InvalidDocument, GraphQLError, RequestError) as error:
             # A refusal may rest on a role that the caller no longer has, or go to one who no longer has any.
-            if not (session.credential_confirmed or isinstance(error, Unavailable)):
-                await lookups.touch(session)
+            if not (context.session.credential_confirmed or isinstance(error, Unavailable)):
+                await lookups.touch(context.session)
             raise
+        for answer in operation.answers.values():
+            if isinstance(answer.result, MutationError):
+                served().outcome = answer.result.code
+        return response
 
     async def stream(
         self, authorization: str, request: Request, *, by_get: bool = False, resume_from: str | None = None
@@ -137,7 +136,7 @@ class Api:
             yield [Message(None, orjson.dumps(await self.execute(authorization, request, by_get=by_get)))]
             return
         async with self._access(authorization) as (feed, access):
-            subscription = Subscription(operation, feed, access)
+            subscription = Subscription(self, operation, feed, access)
             async with aclosing(subscription.pages(resume_from)) as pages:
                 async for page in pages:
                     yield page

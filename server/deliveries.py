@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from ..domain.callers import NO_ONE, Caller
 from ..domain.errors import Unavailable
-from ..domain.vocabulary import Row
 from ..persistence import deliveries
 from ..persistence.engine.database import Database, Session
 from ..resolvers.core.jobs import log, repeat
@@ -56,7 +55,7 @@ class Deliveries:
     def _has_room_for_failing(self) -> bool:
         return sum(self._turns.values()) < _FAILING_TURNS
 
-    async def _take_turn(self, webhook: Row, send: Send) -> None:
+    async def _take_turn(self, webhook: deliveries.DueWebhook, send: Send) -> None:
         try:
             await attempt_due(Session(self._database, Caller(webhook["workspace_id"])), webhook["id"], send)
         except Unavailable as error:

@@ -9,9 +9,8 @@ from aiohttp import hdrs, web
 
 from ..domain import limits
 from ..domain.errors import BadUserInput, LimitExceeded
-from ..domain.vocabulary import Row
 from .api import API, MalformedRequest, MutationByGet, failure, parse_json, parse_request
-from .execution.errors import INTERNAL
+from .execution.errors import INTERNAL, JsonObject
 from .execution.operations import Request
 from .live import sse, websocket
 from .logs import REQUEST_ID, served
@@ -83,7 +82,7 @@ def refusal(error: Exception, media_type: str = _GRAPHQL_JSON) -> web.Response:
     return _response(body, status or (200 if media_type == _JSON else 400), media_type)
 
 
-def _response(body: Row, status: int, media_type: str) -> web.Response:
+def _response(body: JsonObject, status: int, media_type: str) -> web.Response:
     headers = {hdrs.CONTENT_TYPE: f"{media_type}; charset=utf-8", hdrs.CACHE_CONTROL: "no-store"}
     return web.Response(body=orjson.dumps(body), status=status, headers=headers | _HEADERS_OF_STATUS.get(status, {}))
 

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from aiohttp import web
 
 from .api import Api
+from .execution import fallback
 from .logs import Served
 from .settings import Settings
 
@@ -42,6 +43,7 @@ class Metrics:
 
         self._requests = Counter("claimboard_requests", "GraphQL requests.", ["field", "outcome"])
         self._seconds = Histogram("claimboard_request_seconds", "Time to answer.", ["field"], buckets=_BUCKETS)
+        self._fallbacks = Counter("claimboard_fallbacks", "Responses that graphql-core completed.", ["reason"])
         self._levels = [
             Gauge(f"claimboard_{name}", description, multiprocess_mode="sum")
             for name, description in {
@@ -61,4 +63,7 @@ class Metrics:
         pool = api.database.pool
         for gauge, level in zip(self._levels, (api.admission.in_progress, pool.in_use, pool.waiting), strict=True):
             gauge.set(level)
+        while fallback.counts:
+            reason, count = fallback.counts.popitem()
+            self._fallbacks.labels(reason).inc(count)
         await asyncio.sleep(1)

@@ -16,7 +16,7 @@ from standardwebhooks import Webhook
 
 from ..domain import addresses, limits
 from ..domain.addresses import Network
-from ..domain.vocabulary import Row
+from ..domain.rows import DeliveryRow, WebhookRow
 from ..resolvers.webhooks.deliveries import Outcome, Send
 
 
@@ -68,7 +68,7 @@ async def webhook_sender(allowed: Sequence[Network], resolver: AbstractResolver)
         await resolver.close()
 
 
-async def _send(client: aiohttp.ClientSession, webhook: Row, delivery: Row) -> Outcome:
+async def _send(client: aiohttp.ClientSession, webhook: WebhookRow, delivery: DeliveryRow) -> Outcome:
     body, now = orjson.dumps(delivery["payload"]), datetime.now(UTC).replace(microsecond=0)
     headers = {
         "webhook-id": delivery["event_id"],

@@ -3,7 +3,10 @@
 from functools import cache
 from uuid import uuid4
 
-from claimboard.schema.root import graphql_schema
+from claimboard.resolvers.core.context import Context
+from claimboard.resolvers.workspace.agents import caller_with_token
+from claimboard.schema.root import graphql_schema, schema
+from claimboard.server.api import API
 from graphql import get_named_type
 
 TASK = """
@@ -71,6 +74,14 @@ class Client:
 
     async def response(self, query, **variables):
         return await (await self.post(query, **variables)).json()
+
+    async def context(self):
+        api = self.http.app[API]
+        return Context(api, await caller_with_token(api.database, self.token))
+
+    async def strawberry(self, query, **variables):
+        """The result from Strawberry by itself, with nothing read ahead."""
+        return await schema.execute(query, variables, await self.context())
 
     async def read(self, query, **variables):
         """The data of a request that has no errors; with one root field, that field's value."""

@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from enum import IntEnum
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
 from sqlalchemy import CTE, JSON, Integer, Table, Text, column, delete, func, insert, literal_column, select, update
 
-from ...domain.vocabulary import Row
 from ..tables import metadata, tasks
 from ..tables.columns import Time
 from .database import Session
@@ -41,7 +40,7 @@ class Changes:
     def __init__(self) -> None:
         self.size = 0
         self.deadline = "infinity"
-        self._rows: dict[_Step, list[Row]] = {}
+        self._rows: dict[_Step, list[dict[str, Any]]] = {}
 
     @classmethod
     def of_all(cls, parts: Iterable["Changes"]) -> "Changes":
@@ -56,21 +55,21 @@ class Changes:
     def shape(self) -> Shape:
         return tuple(sorted(self._rows))
 
-    def insert(self, table: Table, row: Row) -> None:
-        self._add(_Step(Action.INSERT, True, table.name), row)
+    def insert(self, table: Table, row: Any, workspace_id: str) -> None:
+        self._add(_Step(Action.INSERT, True, table.name), row | {"workspace_id": workspace_id})
 
-    def change(self, action: Action, table: Table, values: Row, matches: Row) -> None:
+    def change(self, action: Action, table: Table, values: Any, matches: Any) -> None:
         matched = tuple((name, value is None) for name, value in matches.items())
         step = _Step(action, table is not tasks, table.name, tuple(values), matched)
         self._add(step, values | {f"if_{name}": value for name, value in matches.items()})
 
-    def _add(self, step: _Step, row: Row) -> None:
+    def _add(self, step: _Step, row: dict[str, Any]) -> None:
         self._rows.setdefault(step, []).append(row)
         self.size += 1
 
     async def apply(self, session: Session, lock_timeout: str | None = None) -> None:
         shape = self.shape
-        params: Row = {"deadline": self.deadline, "lock_timeout": lock_timeout}
+        params: dict[str, Any] = {"deadline": self.deadline, "lock_timeout": lock_timeout}
         for number, step in enumerate(shape):
             rows = self._rows[step]
             params[f"rows{number}"], params[f"count{number}"] = orjson.dumps(rows).decode(), len(rows)

@@ -6,11 +6,11 @@ moved on, or the decision has gone out of date by the time the row is locked, th
 """
 
 from functools import cache
-from typing import Any
 
 from sqlalchemy import Table, func
 
-from ...domain.vocabulary import Row
+from ...domain.rows import Row
+from ..tables.columns import TableOf
 from . import group_commit, statistics
 from .changes import Action, Changes
 from .database import Session
@@ -24,18 +24,18 @@ class Effects:
         self._session = session
         self._changes = Changes()
 
-    def insert(self, table: Table, row: Row) -> None:
-        self._changes.insert(table, {**row, "workspace_id": self._session.caller.workspace_id})
+    def insert(self, table: TableOf[Row], row: Row) -> None:
+        self._changes.insert(table, row, self._session.caller.workspace_id)
 
-    def update(self, table: Table, values: Row, **matches: Any) -> None:
-        self._changes.change(Action.UPDATE, table, values, matches)
+    def update(self, table: TableOf[Row], values: Row, where: Row) -> None:
+        self._changes.change(Action.UPDATE, table, values, where)
 
-    def update_unchanged(self, table: Table, values: Row, **seen: Any) -> None:
+    def update_unchanged(self, table: TableOf[Row], values: Row, seen: Row) -> None:
         """Updates the one row that still has the values that were seen."""
         self._changes.change(Action.GUARDED_UPDATE, table, values, seen)
 
-    def delete(self, table: Table, **matches: Any) -> None:
-        self._changes.change(Action.DELETE, table, {}, matches)
+    def delete(self, table: TableOf[Row], where: Row) -> None:
+        self._changes.change(Action.DELETE, table, {}, where)
 
     def valid_until(self, moment: str) -> None:
         self._changes.deadline = min(self._changes.deadline, moment)
@@ -50,9 +50,9 @@ class Effects:
             await changes.apply(session)
 
 
-async def require_settled(session: Session, table: Table, row: Row) -> None:
+async def require_settled(session: Session, table: Table, id_: str, revision: int) -> None:
     """Waits for any write that holds the row, and fails with `Contention` if that or another has revised it."""
-    await session.run(_settled(table), id=row["id"], revision=row["revision"])
+    await session.run(_settled(table), id=id_, revision=revision)
 
 
 @cache

@@ -1,25 +1,28 @@
 """Whole rows, for writes to decide on."""
 
+from collections.abc import Iterable
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import Table, func
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from ...domain.vocabulary import Row
+from ...domain.rows import Row
+from ..tables.columns import TableOf
 from .database import Session
 from .statements import Statement, constant, is_any, json_rows, param, query, whole
 
 
 @cache
-def _rows_where(table: Table, matches: tuple[tuple[str, bool], ...]) -> Statement:
-    conditions = [
-        is_any(table.c[name], param(name, ARRAY(table.c[name].type)))
-        if is_list
-        else table.c[name] == param(name, table.c[name].type)
-        for name, is_list in matches
-    ]
+def _rows_where(table: Table, names: tuple[str, ...]) -> Statement:
+    conditions = [table.c[name] == param(name, table.c[name].type) for name in names]
     return Statement(json_rows(query(table, *whole(table)).where(*conditions)))
+
+
+@cache
+def _rows_among(table: Table, name: str) -> Statement:
+    among = is_any(table.c[name], param("values", ARRAY(table.c[name].type)))
+    return Statement(json_rows(query(table, *whole(table)).where(among)))
 
 
 @cache
@@ -30,18 +33,21 @@ def _count(table: Table) -> Statement:
 _NOTHING = Statement(constant(0))
 
 
-async def rows(session: Session, table: Table, **matches: Any) -> list[Row]:
-    """Rows whose columns equal the given values, or any of them where a list is given."""
-    shape = tuple((name, isinstance(value, list)) for name, value in matches.items())
-    return await session.run(_rows_where(table, shape), **matches)
+async def rows(session: Session, table: TableOf[Row], where: Row | None = None) -> list[Row]:
+    matches = cast(dict[str, Any], where or {})
+    return await session.run(_rows_where(table, tuple(matches)), **matches)
 
 
-async def row(session: Session, table: Table, **matches: Any) -> Row | None:
-    return next(iter(await rows(session, table, **matches)), None)
+async def row(session: Session, table: TableOf[Row], where: Row) -> Row | None:
+    return next(iter(await rows(session, table, where)), None)
 
 
-async def by_id(session: Session, table: Table, ids: list[str]) -> dict[str, Row]:
-    return {found["id"]: found for found in await rows(session, table, id=ids)} if ids else {}
+async def among(session: Session, table: TableOf[Row], column: str, values: list[Any]) -> list[Row]:
+    return await session.run(_rows_among(table, column), values=values) if values else []
+
+
+async def by_id(session: Session, table: TableOf[Row], ids: Iterable[str | None]) -> dict[str, Row]:
+    return {cast(Any, found)["id"]: found for found in await among(session, table, "id", list(set(filter(None, ids))))}
 
 
 async def count(session: Session, table: Table) -> int:

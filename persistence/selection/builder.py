@@ -1,21 +1,55 @@
-"""Turns what a client selected into one SQL expression that returns all of it as JSON.
+"""Turns a selection of fields into one SQL expression that returns all of it as JSON.
 
-An entity says once how each of its fields is read. A relation becomes a subquery of its parent's statement, whether
-that statement serves a root field or a dataloader's batch.
+A `Source` says once how a field is read. A relation becomes a subquery of its parent's statement, whether that
+statement serves a root field or a dataloader's batch.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from sqlalchemy import ARRAY, JSON, ColumnClause, FromClause, Table, Text, case, cast, false, func, select, true
+from sqlalchemy import JSON, ColumnClause, FromClause, Table, Text, case, cast, column, func, select, true
 from sqlalchemy.types import TypeEngine
 
-from ..engine.statements import Rows, Sql, constant, is_any, json_row, json_rows, param, query, spelled
-from ..tables.columns import Id, Word
+from ..engine.statements import Ids, Rows, Sql, constant, json_row, json_rows, param, query, spelled
+from ..tables.columns import Id, holds_text
+
+# A field's checked arguments. While SQL is being built, a `Param` stands for each value.
+Arguments = dict[str, Any]
 
 # Shorter values are not worth counting towards the size of the response as they are read.
 _METERED_FROM_BYTES = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Entity:
+    """A type of the API, and the rows behind it."""
+
+    name: str
+    table: Table | None = None
+    # Which rows exist for a requester. Every read of the entity passes through it.
+    for_requesters: Callable[[FromClause], Sql] = lambda _: true()
+    # Whether a reference to one always leads to a row.
+    outlives_references: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """How a field is read."""
+
+    # Given the parent's row, which is None at the root.
+    sql: Callable[[Any, "Builder"], Sql]
+    # For a reference, the parent's columns that `sql` uses, starting with the one that refers. A dataloader follows
+    # their values in the parent that it is given. Any other source is read from the parent's stored row.
+    columns: tuple[str, ...] = ()
+    # Turns what SQL gave into the field's value.
+    finish: Callable[[Any, Arguments], Any] | None = None
+
+
+class Load(NamedTuple):
+    source: Source
+    arguments: Arguments
 
 
 class Want(NamedTuple):
@@ -25,13 +59,24 @@ class Want(NamedTuple):
     key: str
     # What is wanted of the field's value, for each type that it may have.
     below: tuple["Selection", ...] = ()
+    # None for the column of the same name, and for a field whose `Load` comes with each request.
+    source: Source | None = None
     # Arguments that do not come from the request.
     fixed: tuple[tuple[str, Any], ...] = ()
 
 
-class Selection(NamedTuple):
-    entity: str
+@dataclass(frozen=True)
+class Selection:
+    entity: Entity
     wants: tuple[Want, ...]
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """Every request looks its statement up by a selection."""
+        return hash((self.entity, self.wants))
 
     def below(self, name: str) -> list["Selection"]:
         return [selection for want in self.wants if want.name == name for selection in want.below]
@@ -42,7 +87,7 @@ class Selection(NamedTuple):
 
 def merged(selections: Iterable[Selection]) -> tuple[Selection, ...]:
     """One selection for each entity, in which each value is wanted once."""
-    by_entity: dict[str, dict[str, Want]] = {}
+    by_entity: dict[Entity, dict[str, Want]] = {}
     for selection in selections:
         wants = by_entity.setdefault(selection.entity, {})
         for want in selection.wants:
@@ -64,72 +109,51 @@ class Param(NamedTuple):
         return param(self.name, column.type)
 
 
-Field = Callable[[Any, "Reading"], Sql]
-
-
 @dataclass(frozen=True)
-class Entity:
-    # None for a view of another entity's row.
-    table: Table | None
-    # Which rows exist for a requester. Every read of the entity passes through it.
-    own: Callable[[FromClause], Sql]
-    # A field that is not listed is the column of the same name.
-    fields: Mapping[str, Field] = field(default_factory=dict[str, Field])
+class Builder:
+    """The field whose SQL is being built, and the means to build what lies below it."""
 
-
-def everything(_row: FromClause) -> Sql:
-    return true()
-
-
-def nothing(_row: FromClause) -> Sql:
-    return false()
-
-
-@dataclass(frozen=True)
-class Reading:
-    """The field being read, and the means to read what lies below it."""
-
-    entities: Mapping[str, Entity]
-    only_own: bool
-    arguments_by_key: Mapping[str, dict[str, Any]]
+    for_requester: bool
+    # By the key of each `Want` that has one.
+    loads: Mapping[str, Load]
     want: Want
 
     @property
-    def arguments(self) -> dict[str, Any]:
-        return self.arguments_by_key.get(self.want.key) or dict(self.want.fixed)
+    def arguments(self) -> Arguments:
+        load = self.loads.get(self.want.key)
+        return load.arguments if load else dict(self.want.fixed)
 
     @property
     def selection(self) -> Selection:
         return self.want.below[0]
 
-    def of(self, selection: Selection) -> "Reading":
+    def of(self, selection: Selection) -> "Builder":
         return replace(self, want=self.want._replace(below=(selection,)))
 
-    def row(self, entity: str | None = None) -> FromClause:
-        table = self.entities[entity or self.selection.entity].table
+    def row(self) -> FromClause:
+        table = self.selection.entity.table
         assert table is not None
         return table.alias()
 
-    def visibility(self, entity: str, row: FromClause) -> list[Sql]:
-        return [self.entities[entity].own(row)] if self.only_own else []
+    def visibility(self, entity: Entity, row: FromClause) -> list[Sql]:
+        return [entity.for_requesters(row)] if self.for_requester else []
 
-    def visible(self, entity: str, row: FromClause, *columns: Any) -> Rows:
+    def visible(self, entity: Entity, row: FromClause, *columns: Any) -> Rows:
         return query(row, *columns).where(*self.visibility(entity, row))
 
-    def value(self, entity: str, row: Any) -> Sql:
-        read = self.entities[entity].fields.get(self.want.name)
-        return read(row, self) if read else metered(spelled(row.c[self.want.name]))
+    def value(self, want: Want, row: Any) -> Sql:
+        source = self.loads[want.key].source if want.key in self.loads else want.source
+        return source.sql(row, replace(self, want=want)) if source else metered(spelled(row.c[want.name]))
 
     def columns(self, row: Any) -> list[Sql]:
-        entity, wants = self.selection
-        columns: list[Sql] = [replace(self, want=want).value(entity, row).label(want.key) for want in wants]
+        columns: list[Sql] = [self.value(want, row).label(want.key) for want in self.selection.wants]
         return columns or [true().label("present")]
 
     def rows(self, row: FromClause, *conditions: Sql) -> Rows:
         return self.visible(self.selection.entity, row, *self.columns(row)).where(*conditions)
 
     def view(self, row: Any) -> Sql:
-        """The selection, read from a row that is already in hand."""
+        """The selection, read from a row that the enclosing query has."""
         return json_row(select(*self.columns(row)).correlate_except(None))
 
     def one(self, condition: Callable[[FromClause], Sql]) -> Sql:
@@ -145,31 +169,42 @@ class Reading:
         rows = self.rows(row, row.c.id == listed.c.id).add_columns(*(column(row) for column in extra))
         return json_rows(rows.select_from(listed).correlate_except(row, listed).order_by(listed.c.place))
 
-    def by_ids(self, ids: Sql) -> Sql:
-        row = self.row()
-        return json_rows(self.rows(row, is_any(row.c.id, ids)).add_columns(row.c.id.label("_id")))
+    def for_each_parent(self) -> Sql:
+        """The selection, as `row`, for each object of the parameter `parents`. They hold its `parent_columns`."""
+        columns = [column(name, Ids if name.endswith("_ids") else Id) for name in parent_columns(self.selection)]
+        given = func.json_to_recordset(param("parents", JSON())).table_valued(*columns).render_derived(with_types=True)
+        if all(_references(want) for want in self.selection.wants):
+            found = self.view(given)
+        else:
+            stored = self.row()
+            values = [self.value(w, given if _references(w) else stored).label(w.key) for w in self.selection.wants]
+            found = json_row(self.visible(self.selection.entity, stored, *values).where(stored.c.id == given.c.id))
+        return json_rows(select(found.label("row")).select_from(given))
 
 
-def to_one(column: str) -> Field:
-    return lambda row, reading: reading.by_id(row.c[column])
+def _references(want: Want) -> tuple[str, ...]:
+    return want.source.columns if want.source else ()
 
 
-def to_many(column: str) -> Field:
-    return lambda row, reading: reading.in_order(row.c[column])
+def parent_columns(selection: Selection) -> tuple[str, ...]:
+    """What has to be known of an object to load these fields of it."""
+    return tuple(dict.fromkeys(name for want in selection.wants for name in _references(want) or ("id",)))
 
 
-def same_row(row: Any, reading: Reading) -> Sql:
-    return reading.view(row)
+def to_one(column: str) -> Source:
+    return Source(lambda row, builder: builder.by_id(row.c[column]), (column,))
+
+
+def to_many(column: str) -> Source:
+    return Source(lambda row, builder: builder.in_order(row.c[column]), (column,))
+
+
+SAME_ROW = Source(lambda row, builder: builder.view(row))
 
 
 def metered(column: Sql) -> Sql:
     """Counts long values as they are read, so that an oversized response is stopped before it is built."""
-    if not isinstance(column, ColumnClause) or not _may_be_long(column):
+    if not isinstance(column, ColumnClause) or not holds_text(column):
         return column
     size = func.octet_length(column if isinstance(column.type, Text) else cast(column, Text))
     return case((size < constant(_METERED_FROM_BYTES), column), (func.meter_response(size), column))
-
-
-def _may_be_long(column: ColumnClause[Any]) -> bool:
-    held = column.type.item_type if isinstance(column.type, ARRAY) else column.type
-    return isinstance(held, JSON | Text) and not isinstance(held, Word)

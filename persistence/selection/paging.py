@@ -7,9 +7,11 @@ from typing import Any
 
 from sqlalchemy import BigInteger, FromClause, Integer, and_, case, cast, func, null, or_, select, true, tuple_
 
-from ...domain.errors import BadUserInput
+from ...domain import limits
+from ...domain.cursors import Order, cursor, position_of
+from ...domain.errors import BadUserInput, LimitExceeded
 from ..engine.statements import Ids, Rows, Sql, array_of, constant, json_row, json_rows, query, using
-from .builder import Field, Param, Reading, Selection, merged
+from .builder import Arguments, Builder, Entity, Param, Selection, Source, merged
 
 # How many rows a filtered list walks past, for each that it needs, before it turns to the filter's own index.
 _PATIENCE = 50
@@ -48,40 +50,77 @@ class Listing:
     counted_by: str | None = None
 
 
-Lister = Callable[[Any, FromClause, Reading], Listing]
+Lister = Callable[[Any, FromClause, Builder], Listing]
 
 
-def page_of(entity: str, lister: Lister) -> Field:
-    """A connection: `nodes` with one more than was asked for if there is one, and `total_count` if selected."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Pages(Source):
+    """The source of a connection."""
 
-    def read(parent: Any, reading: Reading) -> Sql:
-        connection = reading.selection
+    order: Order
+    largest: int
+
+    def arguments(self, first: int, after: str | None, offset: int | None = None) -> Arguments:
+        if first > self.largest:
+            advice = "Ask for fewer, and follow `pageInfo.endCursor`."
+            raise LimitExceeded(f"first: the limit here is {self.largest:,}. {advice}")
+        if first < 0 or (offset or 0) < 0:
+            raise BadUserInput("first and offset cannot be negative.")
+        if after is not None and offset is not None:
+            raise BadUserInput("Give after or offset, not both.")
+        position = None if after is None else position_of(self.order, after)
+        # No list is this long, and the end of the page has to fit in an integer.
+        skipped = min(offset or 0, limits.LARGEST_INT - self.largest - 1)
+        return {"first": first, "after": position, "offset": skipped or None}
+
+
+def pages_of(entity: Entity, lister: Lister, order: Order, largest: int = limits.PAGE) -> Pages:
+    def sql(parent: Any, builder: Builder) -> Sql:
+        """`nodes` has one more than was asked for, if there is one. The other parts are there only if selected."""
+        connection = builder.selection
         in_edges = [node for edge in connection.below("edges") for node in edge.below("node")]
         (node,) = merged([Selection(entity, ()), *connection.below("nodes"), *in_edges])
-        page = _Page(entity, reading.of(node), lambda row: lister(parent, row, reading))
-        parts: list[Sql] = []
-        with_positions = connection.has("edges") or connection.has("page_info")
-        if with_positions or connection.has("nodes"):
-            parts.append(page.nodes(with_positions).label("nodes"))
+        page = _Page(builder.of(node), lambda row: lister(parent, row, builder))
+        parts: list[Sql] = [true().label(name) for name in ("edges", "page_info") if connection.has(name)]
+        if parts or connection.has("nodes"):
+            parts.append(page.nodes(with_positions=bool(parts)).label("nodes"))
         if connection.has("total_count"):
             parts.append(page.count().label("total_count"))
         return json_row(select(*(parts or [true().label("present")])).correlate_except(None))
 
-    return read
+    def finish(page: dict[str, Any] | None, arguments: Arguments) -> dict[str, Any] | None:
+        if page is None or "nodes" not in page:
+            return page
+        nodes = page["nodes"][: arguments["first"]]
+        connection = page | {"nodes": nodes}
+        if "edges" in page:
+            connection["edges"] = [{"node": node, "cursor": cursor(order.name, *node["_position"])} for node in nodes]
+        if "page_info" in page:
+            connection["page_info"] = {
+                "has_next_page": len(page["nodes"]) > len(nodes),
+                "has_previous_page": bool(arguments["after"] or arguments["offset"]),
+                "start_cursor": cursor(order.name, *nodes[0]["_position"]) if nodes else None,
+                "end_cursor": cursor(order.name, *nodes[-1]["_position"]) if nodes else arguments.get("resume_from"),
+            }
+        return connection
+
+    return Pages(sql, finish=finish, order=order, largest=largest)
 
 
 class _Page:
-    def __init__(self, entity: str, reading: Reading, listing_of: Callable[[FromClause], Listing]) -> None:
-        self.reading, self.listing_of = reading, listing_of
-        self.row = reading.row()
+    def __init__(self, builder: Builder, listing_of: Callable[[FromClause], Listing]) -> None:
+        self.builder, self.listing_of = builder, listing_of
+        self.row = builder.row()
         self.listing = listing = listing_of(self.row)
         self.where, self.sieve = [*listing.where], [*(listing.sieve or ())]
-        (self.where if listing.sieve is None else self.sieve).extend(reading.visibility(entity, self.row))
-        self.after: dict[str, Any] | None = reading.arguments.get("after")
+        (self.where if listing.sieve is None else self.sieve).extend(
+            builder.visibility(builder.selection.entity, self.row)
+        )
+        self.after: dict[str, Any] | None = builder.arguments.get("after")
         if self.after and not _fits(self.after, listing.bands):
             raise BadUserInput("after: this is not a cursor of this list. Start again from the first page.")
-        self.offset: Param | None = reading.arguments.get("offset")
-        self.size: int = reading.arguments["first"] + 1
+        self.offset: Param | None = builder.arguments.get("offset")
+        self.size: int = builder.arguments["first"] + 1
 
     def count(self) -> Sql:
         listing = self.listing
@@ -91,7 +130,7 @@ class _Page:
     def nodes(self, with_positions: bool) -> Sql:
         listing = self.listing
         if len(listing.bands) == 1 and not self.sieve and not self.offset:
-            columns = self.reading.columns(self.row) + ([_position(listing)] if with_positions else [])
+            columns = self.builder.columns(self.row) + ([_position(listing)] if with_positions else [])
             return json_rows(self._walk(0, *columns).limit(constant(self.size)))
         # Ids are picked first, so that what was selected is read only for the rows of the page.
         skipped = self.offset.typed(Integer()) if self.offset else constant(0)
@@ -100,8 +139,8 @@ class _Page:
         ids = reduce(func.array_cat, [self._ids(band, needed) for band in bands])
         page = func.coalesce(ids, type_=Ids)[skipped + constant(1) : needed]
         if not with_positions:
-            return self.reading.in_order(page)
-        return self.reading.in_order(page, lambda row: _position(self.listing_of(row)))
+            return self.builder.in_order(page)
+        return self.builder.in_order(page, lambda row: _position(self.listing_of(row)))
 
     def _ids(self, band: int, needed: Sql) -> Sql:
         listing, row = self.listing, self.row

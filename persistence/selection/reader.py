@@ -1,6 +1,6 @@
 """Runs selections. A statement is compiled once for each shape of selection and arguments, whatever the document."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
 from functools import lru_cache
 from typing import Any, NamedTuple, cast
@@ -8,14 +8,14 @@ from typing import Any, NamedTuple, cast
 import orjson
 
 from ...domain import limits
-from ...domain.vocabulary import Row
 from ..engine.database import Session, response_too_large
-from ..engine.statements import Ids, Statement, param
-from ..entities import ENTITIES
-from .builder import Param, Reading, Selection, Want
+from ..engine.statements import Statement
+from .builder import Arguments, Builder, Load, Param, Selection, Source, Want
 
-# The checked arguments of each field that has any, by the key of its `Want`.
-Arguments = Mapping[str, dict[str, Any]]
+# By the key of each `Want` that has one.
+Loads = Mapping[str, Load]
+# The values of a selection, by the keys of its wants.
+Selected = dict[str, Any]
 
 _ROOT = "root"
 _SHAPING = (bool, Enum, tuple)
@@ -30,36 +30,34 @@ class _Object(NamedTuple):
 class Reader:
     """The reads of one response, which together stay within the limit on its size."""
 
-    def __init__(self, session: Session, arguments: Arguments) -> None:
-        self.session = session
-        self.arguments = arguments
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self._bytes_left = limits.RESPONSE_BYTES
 
-    async def root_field(self, want: Want) -> Any:
+    async def root_field(self, want: Want, loads: Loads) -> Any:
         # Under one fixed key, the same field shares a statement wherever it stands in a document.
-        arguments = {**self.arguments, _ROOT: self.arguments.get(want.key, {})}
-        return await self._read(Want(want.name, _ROOT, want.below), arguments, {})
+        return await self._read(Want("", _ROOT, want.below), {**loads, _ROOT: loads[want.key]}, {})
 
-    async def rows(self, selection: Selection, ids: list[str]) -> dict[str, Row]:
-        """The rows that exist and the caller can see, by id."""
-        rows: list[Row] = await self._read(Want("", "", (selection,)), self.arguments, {"ids": ids})
-        return {row["_id"]: row for row in rows}
+    async def fields_of(self, parents: Sequence[object], selection: Selection, loads: Loads) -> list[Selected | None]:
+        """Each parent is a JSON object of the selection's `parent_columns`. One that no longer exists gives None."""
+        found = await self._read(Want("", "", (selection,)), loads, {"parents": orjson.dumps(parents).decode()})
+        return [each["row"] for each in found]
 
-    async def _read(self, want: Want, arguments: Arguments, params: Row) -> Any:
-        shapes = tuple((key, split(arguments[key], params)) for key in _keys(want) if key in arguments)
-        text = await self.session.run_raw(_statement(want, shapes, self.session.caller.sees_only_own_tasks), params)
+    async def _read(self, want: Want, loads: Loads, params: Arguments) -> Any:
+        shapes = tuple((k, loads[k].source, split(loads[k].arguments, params)) for k in _keys(want) if k in loads)
+        text = await self._session.run_raw(_statement(want, shapes, self._session.caller.sees_only_own_tasks), params)
         self._bytes_left -= len(text)
         if self._bytes_left < 0:
             raise response_too_large()
         return orjson.loads(text)
 
 
-def split(value: Any, params: Row) -> Any:
+def split(value: Any, params: Arguments) -> Any:
     """Moves values into `params`. What stays shapes the SQL: switches, enums, tuples of them, and absence."""
     if value is None or isinstance(value, _SHAPING):
         return cast(Any, value)
     if isinstance(value, dict):
-        members = cast(Row, value).items()
+        members = cast(Arguments, value).items()
         return _Object(tuple((name, v if name in _WRITTEN_OUT else split(v, params)) for name, v in members))
     name = f"p{len(params)}"
     params[name] = value
@@ -67,6 +65,7 @@ def split(value: Any, params: Row) -> Any:
 
 
 def joined(shape: Any) -> Any:
+    """The arguments that `split` took apart, with a `Param` for each value."""
     return {name: joined(member) for name, member in shape.members} if isinstance(shape, _Object) else shape
 
 
@@ -83,6 +82,6 @@ def _keys(want: Want) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=512)
-def _statement(want: Want, shapes: tuple[tuple[str, Any], ...], only_own: bool) -> Statement:
-    reading = Reading(ENTITIES, only_own, {key: joined(shape) for key, shape in shapes}, want)
-    return Statement(reading.value("Query", None) if want.key == _ROOT else reading.by_ids(param("ids", Ids)))
+def _statement(want: Want, shapes: tuple[tuple[str, Source, Any], ...], for_requester: bool) -> Statement:
+    builder = Builder(for_requester, {key: Load(source, joined(shape)) for key, source, shape in shapes}, want)
+    return Statement(builder.value(want, None) if want.key == _ROOT else builder.for_each_parent())

@@ -5,8 +5,8 @@ from .cancellations import cancellations
 from .columns import metadata
 from .events import events, feeds, pending_events
 from .imports import imports
-from .maintenance import chores, timers
 from .retries import idempotency_keys, task_versions
+from .sweeps import maintenance, timers
 from .tasks import approvals, attempts, dependencies, task_links, task_numbers, task_search, tasks
 from .webhooks import webhook_deliveries, webhooks
 from .workspaces import agents, custom_fields, team_members, teams, workspaces
@@ -19,13 +19,13 @@ __all__ = [
     "approvals",
     "attempts",
     "cancellations",
-    "chores",
     "custom_fields",
     "dependencies",
     "events",
     "feeds",
     "idempotency_keys",
     "imports",
+    "maintenance",
     "metadata",
     "pending_events",
     "records",

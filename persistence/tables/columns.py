@@ -1,22 +1,36 @@
 """The parts that tables are declared from."""
 
 from collections.abc import Iterable
-from typing import Any
+from enum import StrEnum
+from functools import cached_property
+from types import NoneType
+from typing import Any, Generic, cast, get_args, get_origin, get_type_hints
 
 from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
     CheckConstraint,
     Column,
+    ColumnElement,
     DateTime,
     ForeignKeyConstraint,
     Index,
+    Integer,
     MetaData,
+    Numeric,
     PrimaryKeyConstraint,
+    SmallInteger,
     Table,
     Text,
     Uuid,
     text,
 )
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.schema import SchemaItem
+
+from ...domain import rows
+from ...domain.rows import Row
 
 metadata = MetaData(
     naming_convention={
@@ -28,7 +42,6 @@ metadata = MetaData(
 
 Id = Uuid(as_uuid=False)
 Time = DateTime(timezone=True)
-# Compared byte by byte: quick, and the same under every locale.
 Key = Text(collation="C")
 
 
@@ -36,16 +49,55 @@ class Word(Text):
     """A value of an enum. Kept as text because, under row-level security, comparing enums cannot use an index."""
 
 
-def required(name: str, type_: Any, *extras: Any) -> Column[Any]:
-    return Column(name, type_, *extras, nullable=False)
+_SQL_TYPES: dict[Any, Any] = {
+    str: Text,
+    int: Integer,
+    bool: Boolean,
+    rows.Id: Id,
+    rows.Timestamp: Time,
+    rows.Dollars: Numeric,
+    rows.Key: Key,
+    rows.SmallInt: SmallInteger,
+    rows.BigInt: BigInteger,
+    rows.Json: JSON,
+    rows.ParsedJson: JSONB,
+}
 
 
-def optional(name: str, type_: Any) -> Column[Any]:
-    return Column(name, type_)
+class TableOf(Table, Generic[Row]):
+    """A table that the type checker knows the rows of."""
+
+    inherit_cache = True
+
+    @cached_property
+    def blank(self) -> Row:
+        """Null in every column."""
+        return cast(Row, dict.fromkeys(str(column.name) for column in self.c))
 
 
-def tenant_table(name: str, *items: SchemaItem, key: Iterable[str] = ("id",)) -> Table:
-    return Table(name, metadata, required("workspace_id", Id), *items, PrimaryKeyConstraint("workspace_id", *key))
+def table(name: str, row: type[Row], *items: SchemaItem, key: Iterable[str]) -> TableOf[Row]:
+    columns: list[Column[Any]] = []
+    for column, annotation in get_type_hints(row, include_extras=True).items():
+        nullable = NoneType in get_args(annotation)
+        held = get_args(annotation)[0] if nullable else annotation
+        columns.append(Column(column, _sql_type(held), nullable=nullable))
+    return TableOf(name, metadata, *columns, *items, PrimaryKeyConstraint(*key))
+
+
+def tenant_table(name: str, row: type[Row], *items: SchemaItem, key: Iterable[str] = ("id",)) -> TableOf[Row]:
+    return table(name, row, *items, key=["workspace_id", *key])
+
+
+def _sql_type(annotation: Any) -> Any:
+    if get_origin(annotation) is list:
+        return ARRAY(_sql_type(*get_args(annotation)))
+    return Word if isinstance(annotation, type) and issubclass(annotation, StrEnum) else _SQL_TYPES[annotation]
+
+
+def holds_text(column: ColumnElement[Any]) -> bool:
+    """Whether users' words may be in it, at any length."""
+    held = column.type.item_type if isinstance(column.type, ARRAY) else column.type
+    return isinstance(held, JSON | Text) and not isinstance(held, Word)
 
 
 def refers(column: str, table: str, **options: Any) -> ForeignKeyConstraint:

@@ -1,22 +1,8 @@
-from sqlalchemy import BigInteger, Boolean, CheckConstraint, Integer, Numeric, SmallInteger, Text, text
-from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+from sqlalchemy import CheckConstraint, text
 
+from ...domain import rows
 from ...domain.vocabulary import OUTSTANDING, ApprovalState, AttemptState, Priority, TaskStatus
-from .columns import (
-    Id,
-    Key,
-    Time,
-    Word,
-    index,
-    listed,
-    named_index,
-    one_of,
-    optional,
-    owned_by,
-    refers,
-    required,
-    tenant_table,
-)
+from .columns import index, listed, named_index, one_of, owned_by, refers, tenant_table
 
 _OUTSTANDING = f"status = {listed(OUTSTANDING)}"
 # A walk that filters on only these need not visit the table.
@@ -24,61 +10,7 @@ _MOST_FILTERED = ["status", "urgency", "archived_at"]
 
 tasks = tenant_table(
     "tasks",
-    required("id", Id),
-    required("number", Integer),
-    required("revision", Integer),
-    required("status", Word),
-    required("priority", Word),
-    required("requester_id", Id),
-    optional("assigned_agent_id", Id),
-    optional("team_id", Id),
-    optional("parent_id", Id),
-    optional("due_at", Time),
-    optional("not_before", Time),
-    optional("max_attempts", Integer),
-    required("created_at", Time),
-    required("updated_at", Time),
-    optional("completed_at", Time),
-    optional("archived_at", Time),
-    optional("claim_id", Id),
-    optional("claim_owner_id", Id),
-    # These two are in no index, so that a renewal rewrites none.
-    optional("claim_expires_at", Time),
-    optional("claim_lease_seconds", Integer),
-    optional("outcome_id", Id),
-    required("attempt_count", Integer),
-    # Ended attempts that count towards max_attempts.
-    required("counted_attempts", Integer),
-    # The last revision to change what an approval is given for.
-    required("content_revision", Integer),
-    # Whether its requester is the one who blocked or cancelled it, and so may reopen it.
-    required("stopped_by_requester", Boolean),
-    # Whether it is BLOCKED in a way that holds back everything below it. Only an import sets this.
-    required("deferred", Boolean),
-    # These three restate other columns in the form that indexes need.
-    required("urgency", SmallInteger),
-    required("lane", Id),
-    required("title_key", Key),
-    # These seven follow from other tasks and change without a new revision: see graph.py and holds.py.
-    required("connected", Boolean),
-    required("holds", ARRAY(Text)),
-    required("ancestor_ids", ARRAY(Id)),
-    optional("ancestors_not_before", Time),
-    required("spent_usd", Numeric),
-    required("spent_tokens", BigInteger),
-    required("unpriced_tokens", BigInteger),
-    optional("budget_usd", Numeric),
-    optional("budget_usd_setter_id", Id),
-    optional("budget_tokens", BigInteger),
-    optional("budget_tokens_setter_id", Id),
-    required("title", Text),
-    optional("intent", Key),
-    required("labels", ARRAY(Text)),
-    required("record_ids", ARRAY(Id)),
-    required("custom_fields", JSONB),
-    optional("payload_ref", Text),
-    optional("failure_reason", Text),
-    optional("description", Text),
+    rows.TaskRow,
     refers("requester_id", "agents"),
     refers("assigned_agent_id", "agents"),
     refers("team_id", "teams"),
@@ -125,21 +57,12 @@ tasks = tenant_table(
     ),
 )
 
-task_numbers = tenant_table(
-    "task_numbers",
-    required("last_number", Integer),
-    # The source of an import that found the workspace empty, and the numbers that its tasks may keep.
-    optional("reserved_for", Text),
-    optional("reserved_through", Integer),
-    key=[],
-)
+task_numbers = tenant_table("task_numbers", rows.TaskNumbersRow, key=[])
 
 # Apart from `tasks` so that claiming and completing do not write to a GIN index.
 task_search = tenant_table(
     "task_search",
-    required("task_id", Id),
-    required("title_key", Text),
-    required("terms", ARRAY(Text)),
+    rows.TaskSearchRow,
     owned_by("task_id", "tasks"),
     index(
         "task_search_by_content",
@@ -157,10 +80,7 @@ task_search = tenant_table(
 # `tasks.record_ids` from the record's side.
 task_links = tenant_table(
     "task_links",
-    required("task_id", Id),
-    required("record_id", Id),
-    # The task's place in the record's brief, or null if it has none: see persistence/tasks.py.
-    optional("brief_rank", BigInteger),
+    rows.LinkRow,
     owned_by("task_id", "tasks"),
     refers("record_id", "records"),
     named_index("task_links_by_record", "record_id", "task_id"),
@@ -170,8 +90,7 @@ task_links = tenant_table(
 
 dependencies = tenant_table(
     "dependencies",
-    required("task_id", Id),
-    required("blocker_id", Id),
+    rows.DependencyRow,
     owned_by("task_id", "tasks"),
     owned_by("blocker_id", "tasks"),
     index("dependencies_by_blocker", "blocker_id", "task_id"),
@@ -180,19 +99,7 @@ dependencies = tenant_table(
 
 attempts = tenant_table(
     "attempts",
-    required("id", Id),
-    required("task_id", Id),
-    required("number", Integer),
-    required("owner_id", Id),
-    required("claimed_at", Time),
-    required("expires_at", Time),
-    # Null while open: whether it then reads ACTIVE or EXPIRED is up to the clock.
-    optional("ended_as", Word),
-    optional("ended_at", Time),
-    optional("ended_by_id", Id),
-    optional("outcome_id", Id),
-    optional("reason", Text),
-    optional("checkpoint", JSONB),
+    rows.AttemptRow,
     owned_by("task_id", "tasks"),
     refers("owner_id", "agents"),
     one_of("ended_as", [state for state in AttemptState if state != AttemptState.ACTIVE]),
@@ -204,16 +111,7 @@ attempts = tenant_table(
 
 approvals = tenant_table(
     "approvals",
-    required("id", Id),
-    required("task_id", Id),
-    required("task_revision", Integer),
-    required("state", Word),
-    required("reason", Text),
-    required("requested_by_id", Id),
-    required("requested_at", Time),
-    optional("decided_by_id", Id),
-    optional("decided_at", Time),
-    optional("decision", Text),
+    rows.ApprovalRow,
     owned_by("task_id", "tasks"),
     refers("requested_by_id", "agents"),
     refers("decided_by_id", "agents"),

@@ -1,41 +1,15 @@
-from sqlalchemy import JSON, BigInteger, Boolean, CheckConstraint, Integer, Text
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy import CheckConstraint
 
+from ...domain import rows
 from ...domain.vocabulary import DeliveryState
-from .columns import Id, Time, Word, index, one_of, optional, required, tenant_table
+from .columns import index, one_of, tenant_table
 
-webhooks = tenant_table(
-    "webhooks",
-    required("id", Id),
-    required("url", Text),
-    optional("types", ARRAY(Word)),
-    required("enabled", Boolean),
-    # Signing needs the secret itself, so it cannot be kept as a hash.
-    required("secret", Text),
-    # The feed's head when the webhook was created.
-    required("starts_after", BigInteger),
-    # Until then a server is calling the endpoint, or it is resting after a failure.
-    required("busy_until", Time),
-    optional("failing_since", Time),
-    required("created_at", Time),
-)
+webhooks = tenant_table("webhooks", rows.WebhookRow)
 
+# No foreign key: a deleted webhook's log may be too long for one statement, so it is left to be pruned.
 webhook_deliveries = tenant_table(
     "webhook_deliveries",
-    required("id", Id),
-    # No foreign key: a deleted webhook's log may be too long for one statement, so it is left to be pruned.
-    required("webhook_id", Id),
-    required("event_id", Id),
-    required("event_type", Word),
-    # A copy, since the event may be pruned first.
-    required("payload", JSON),
-    required("state", Word),
-    required("attempt_count", Integer),
-    optional("next_attempt_at", Time),
-    optional("last_attempt_at", Time),
-    optional("response_status", Integer),
-    optional("error", Text),
-    required("created_at", Time),
+    rows.DeliveryRow,
     one_of("state", DeliveryState),
     CheckConstraint("(state = 'PENDING') = (next_attempt_at IS NOT NULL)", "scheduled_while_pending"),
     index("webhook_deliveries_log", "webhook_id", "id"),

@@ -1,59 +1,40 @@
-"""Dataloaders for what a mutation's answer does not already hold.
+"""Dataloaders: one for each field and set of arguments, which reads that field for many parents in one statement."""
 
-A query needs none: its relations ride in its own statement. Here the parents are already in hand, so each selection
-that they lack is one batch, and that batch's statement carries the relations below it in turn.
-"""
+from functools import partial
+from typing import Any
 
-import asyncio
-from collections.abc import Iterator
-from typing import Any, NamedTuple, cast
-
+import orjson
 from strawberry.dataloader import DataLoader
 
-from ...domain.vocabulary import Row
-from ...persistence.selection.builder import Selection
+from ...persistence.selection.builder import Entity, Load, Selection, Want, parent_columns
 from ...persistence.selection.reader import Reader
 
-
-class _Gap(NamedTuple):
-    holder: Any
-    place: str | int
-    lacks: Selection
+_KEY = "value"
 
 
-async def fill(reader: Reader, holder: Row, key: str, selections: tuple[Selection, ...]) -> None:
-    """Completes `holder[key]`. Loaders last for one call, so none can serve a value from before a write."""
-    gaps = list(_gaps(holder, key, selections))
-    if not gaps:
-        return
-    loaders = {lacks: _loader(reader, lacks) for lacks in {gap.lacks for gap in gaps}}
-    loaded = await asyncio.gather(*(loaders[gap.lacks].load(gap.holder[gap.place]["_id"]) for gap in gaps))
-    for gap, row in zip(gaps, loaded, strict=True):
-        if row is None:
-            gap.holder[gap.place] = None
-        else:
-            gap.holder[gap.place].update(row)
+class Loaders:
+    """They batch and do not cache, so none can serve a value from before a write."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._loaders: dict[tuple[Selection, str], DataLoader[bytes, Any]] = {}
+
+    async def of_root(self, load: Load, below: tuple[Selection, ...]) -> Any:
+        return await self._reader.root_field(Want("", _KEY, below), {_KEY: load})
+
+    async def of_parent(self, entity: Entity, parent: object, load: Load, below: tuple[Selection, ...]) -> Any:
+        selection = Selection(entity, (Want("", _KEY, below, load.source),))
+        name = selection, repr(load.arguments)
+        if name not in self._loaders:
+            self._loaders[name] = DataLoader(partial(self._batch, selection, load), cache=False)
+        return await self._loaders[name].load(orjson.dumps(identity_of(parent, selection)))
+
+    async def _batch(self, selection: Selection, load: Load, keys: list[bytes]) -> list[Any]:
+        distinct = list(dict.fromkeys(keys))
+        rows = await self._reader.fields_of(list(map(orjson.Fragment, distinct)), selection, {_KEY: load})
+        values = {key: row and row[_KEY] for key, row in zip(distinct, rows, strict=True)}
+        return [values[key] for key in keys]
 
 
-def _loader(reader: Reader, selection: Selection) -> DataLoader[str, Row | None]:
-    async def load(ids: list[str]) -> list[Row | None]:
-        rows = await reader.rows(selection, ids)
-        return [rows.get(id_) for id_ in ids]
-
-    return DataLoader(load)
-
-
-def _gaps(holder: Any, place: str | int, selections: tuple[Selection, ...]) -> Iterator[_Gap]:
-    value = holder[place]
-    if isinstance(value, list):
-        for index in range(len(cast(list[Any], value))):
-            yield from _gaps(value, index, selections)
-    elif value is not None:
-        entity, wants = next(s for s in selections if len(selections) == 1 or s.entity == value["__typename"])
-        for want in wants:
-            if want.below and want.key in value:
-                yield from _gaps(value, want.key, want.below)
-        lacking = tuple(want for want in wants if want.key not in value)
-        # A bare `_id` may name something that the caller cannot see.
-        if lacking or value.keys() == {"_id"}:
-            yield _Gap(holder, place, Selection(entity, lacking))
+def identity_of(parent: object, selection: Selection) -> dict[str, object]:
+    return {column: getattr(parent, column) for column in parent_columns(selection)}

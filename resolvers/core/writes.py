@@ -1,25 +1,31 @@
-"""What every mutation has in common: role, form, idempotency key, event, receipt and commit."""
+"""What every mutation has in common: role, checks, idempotency key, event, receipt and commit."""
 
-import hashlib
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
-import orjson
 import uuid_utils
 
 from ...domain import timestamps
 from ...domain.callers import ANY_CLIENT, Caller
 from ...domain.errors import Cancelled, Unavailable
-from ...domain.refusals import Forbidden, IdempotencyConflict, Refusal
+from ...domain.refusals import Forbidden, IdempotencyConflict, NotFound, Refusal
+from ...domain.rows import IdempotencyKeyRow, PendingEventRow, Row, TaskRow
 from ...domain.validation import Check
-from ...domain.vocabulary import OUTSTANDING, WORKING_ROLES, EventType, Input, Role, Row, UnclaimableReason, camel_case
+from ...domain.vocabulary import OUTSTANDING, WORKING_ROLES, EventType, Role, UnclaimableReason, camel_case
 from ...persistence import cancellations, holds, tables
 from ...persistence.engine import lookups
 from ...persistence.engine.database import Contention, Session
 from ...persistence.engine.effects import Effects
-from . import results
-from .results import Result
+from ...persistence.tables.columns import TableOf
+from ...schema.core.arguments import Keyed
+from ...schema.core.inputs import checked
+from ...schema.payloads import Payload, TaskPayload
+from . import keys, receipts
+from .context import Context
+
+In = TypeVar("In", bound=Keyed)
+Out = TypeVar("Out", bound=Payload)
 
 # Each lost round means that another write succeeded, so this is reached only under extreme contention.
 _MOST_ROUNDS = 50
@@ -47,20 +53,31 @@ class Write:
         self._now = self._now or self.session.now
         return self._now
 
+    @property
+    def agent_id(self) -> str:
+        assert self.caller.id, "the server itself has no id"
+        return self.caller.id
+
+    async def existing(self, table: TableOf[Row], where: Row, noun: str) -> Row:
+        found = await lookups.row(self.session, table, where)
+        if found is None:
+            raise NotFound(noun)
+        return found
+
     def depends_on_clock(self) -> None:
         self.effects.valid_until(timestamps.later(self.now, _FRESH_SECONDS))
 
-    def event(self, type_: EventType, changed: Iterable[str] = (), **facts: Any) -> None:
-        names = [camel_case(name) for name in changed]
-        event = {"id": new_id(), "type": type_, "occurred_at": self.now, "actor_id": self.caller.id}
-        self.effects.insert(tables.pending_events, event | {"changed_fields": names} | facts)
+    def event(self, type_: EventType, facts: PendingEventRow, changed: Iterable[str] = ()) -> None:
+        event: PendingEventRow = {"id": new_id(), "type": type_, "occurred_at": self.now, "actor_id": self.caller.id}
+        event["changed_fields"] = [camel_case(name) for name in changed]
+        self.effects.insert(tables.pending_events, event | facts)
 
-    def task_event(self, type_: EventType, task: Row, changed: Iterable[str] = (), **facts: Any) -> None:
-        about = {"task_id": task["id"], "requester_id": task["requester_id"]}
-        self.event(type_, changed, **about | {"previous_status": task["status"], "status": task["status"]} | facts)
+    def task_event(self, type_: EventType, task: TaskRow, facts: PendingEventRow, changed: Iterable[str] = ()) -> None:
+        about: PendingEventRow = {"task_id": task["id"], "requester_id": task["requester_id"]}
+        self.event(type_, about | {"previous_status": task["status"], "status": task["status"]} | facts, changed)
 
-    def alert(self, type_: EventType, task: Row) -> None:
-        self.task_event(type_, task, actor_id=None)
+    def alert(self, type_: EventType, task: TaskRow) -> None:
+        self.task_event(type_, task, {"actor_id": None})
 
     async def commit(self) -> None:
         """Applies the effects. They are durable once the session's `atomic` block ends."""
@@ -75,7 +92,7 @@ class Write:
         return await self.effects.apply()
 
     async def commit_unless_cancelled(self) -> None:
-        """Asks last, after any wait for a lock, while the change can still be rolled back."""
+        """Looks for a cancellation last, after any wait for a lock, while the change can still be rolled back."""
         if self.caller.call_id is None:
             return await self.commit()
         await self.session.begin()
@@ -86,12 +103,11 @@ class Write:
 
 
 # Raises `Forbidden` unless the caller may send this input.
-Permit = Callable[[Caller, Input], None]
-Transition = Callable[[Write, Input], Awaitable[Result]]
+Permit = Callable[[Caller, In], None]
 
 
-def roles(*allowed: Role) -> Permit:
-    def permit(caller: Caller, _input: Input) -> None:
+def roles(*allowed: Role) -> Permit[Any]:
+    def permit(caller: Caller, _input: object) -> None:
         if caller.role not in allowed:
             needed = " or ".join(allowed)
             raise Forbidden(f"This needs the role {needed}, and yours is {caller.role}. Ask an admin.")
@@ -103,69 +119,58 @@ WORKERS = roles(*WORKING_ROLES)
 ADMINS = roles(Role.ADMIN)
 
 
-def claim_key(caller: Caller, given: Input) -> str:
-    """A claim is replayed only to the client that took it, or two that chose one key would both work on the task.
-
-    Other keys are the agent's, so that a client which has restarted can still retry.
-    """
-    key: str = given["idempotency_key"]
-    return key if caller.client_id in (None, ANY_CLIENT) else f"{caller.client_id}\n{key}"
-
-
 @dataclass(frozen=True)
-class Mutation:
+class Transition(Generic[In, Out]):
     name: str
-    permit: Permit
-    form: Check
-    transition: Transition
+    permit: Permit[In]
+    checks: Mapping[str, Check]
+    decide: Callable[[Write, In], Awaitable[Out]]
     starts_claim: bool
 
-    async def perform(self, session: Session, given: Input) -> Row:
-        """Returns a member of the mutation's result union."""
-        try:
-            self.permit(session.caller, given)
-            return await self._once(session, self.form(given))
-        except Refusal as refusal:
-            return results.refusal(refusal)
-
-    async def _once(self, session: Session, checked: Input) -> Row:
+    async def __call__(self, context: Context, sent: In) -> Out:
         """The key is not looked up first: its row commits with the change, so a repeat fails and then finds it."""
-        fingerprint = hashlib.sha256(orjson.dumps([self.name, checked], option=orjson.OPT_SORT_KEYS)).hexdigest()
-        text = claim_key(session.caller, checked) if self.starts_claim else checked["idempotency_key"]
-        key = {"agent_id": session.caller.id, "key": text}
+        session, caller = context.session, context.caller
+        self.permit(caller, sent)
+        input = checked(sent, **self.checks)
+        fingerprint = keys.fingerprint([self.name, input])
+        text = keys.claim_key(caller, input.idempotency_key) if self.starts_claim else input.idempotency_key
+        key: IdempotencyKeyRow = {"agent_id": cast(str, caller.id), "key": text}
         lost_race: Exception | None = None
         for _ in range(_MOST_ROUNDS):
             try:
                 async with session.atomic():
                     write = Write(session)
-                    result = await self.transition(write, checked)
-                    used = {"fingerprint": fingerprint, "receipt": result.receipt, "created_at": write.now}
-                    write.effects.insert(tables.idempotency_keys, key | used)
+                    payload = await self.decide(write, input)
+                    used = key | {"fingerprint": fingerprint, "receipt": receipts.receipt_of(payload)}
+                    write.effects.insert(tables.idempotency_keys, used | {"created_at": write.now})
                     await (write.commit_unless_cancelled() if self.starts_claim else write.commit())
             except (Refusal, Contention) as setback:
-                if earlier := await lookups.row(session, tables.idempotency_keys, **key):
+                if earlier := await lookups.row(session, tables.idempotency_keys, key):
                     if earlier["fingerprint"] != fingerprint:
                         raise IdempotencyConflict from None
-                    return await self._replay(session, earlier["receipt"])
+                    return await self._replay(context, earlier["receipt"])
                 if isinstance(setback, Refusal):
                     raise
                 lost_race = setback
             else:
-                session.database.on_commit(session.caller.workspace_id)
-                return result.payload | {"replayed": False}
+                session.database.on_commit(caller.workspace_id)
+                return payload
         raise Unavailable("Too many writes are competing for this. Send it again, with the same key.") from lost_race
 
-    async def _replay(self, session: Session, receipt: Row) -> Row:
-        payload = await results.replay(session, receipt) | {"replayed": True}
-        may_be_anothers = self.starts_claim and session.caller.client_id == ANY_CLIENT
-        return payload | {"current_claim_valid": False} if may_be_anothers else payload
+    async def _replay(self, context: Context, receipt: receipts.Receipt) -> Out:
+        payload = await receipts.replay(context, receipt)
+        payload.replayed = True
+        if self.starts_claim and context.caller.client_id == ANY_CLIENT and isinstance(payload, TaskPayload):
+            # The claim may have been made by another program with the same credential.
+            payload.current_claim_valid = False
+        return cast(Out, payload)
 
 
-def mutation(permit: Permit, form: Check, *, starts_claim: bool = False) -> Callable[[Transition], Mutation]:
-    """`form` checks the input by itself; the transition checks it against what is stored."""
+def transition(
+    name: str, permit: Permit[Any], *, starts_claim: bool = False, **checks: Check
+) -> Callable[[Callable[[Write, In], Awaitable[Out]]], Transition[In, Out]]:
+    """The function is given an input that has passed its fields' checks, or the `checks` that stand in for them.
 
-    def declare(transition: Transition) -> Mutation:
-        # Stored keys remember this name: renaming a transition turns its retries into conflicts.
-        return Mutation(transition.__name__, permit, form, transition, starts_claim)
-
-    return declare
+    `name` is stored with idempotency keys, so it can never change.
+    """
+    return lambda decide: Transition(name, permit, checks, decide, starts_claim)

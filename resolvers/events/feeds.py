@@ -9,7 +9,8 @@ from itertools import takewhile
 from typing import Any
 
 from ...domain.callers import Caller
-from ...domain.vocabulary import EventType, Row
+from ...domain.rows import EventRow
+from ...domain.vocabulary import EventType
 from ...persistence import events
 from ...persistence.engine.database import Database, Session
 from ..core.jobs import Signal, repeat
@@ -35,7 +36,7 @@ class Feed:
         self.access_changed_at: dict[str, int] = {}
         self.followers = 0
         self.nudged = asyncio.Event()
-        self._recent: deque[Row] = deque(maxlen=_RECENT)
+        self._recent: deque[EventRow] = deque(maxlen=_RECENT)
         self._shared_reads: dict[Hashable, asyncio.Future[Any]] = {}
         self._reading = asyncio.Lock()
         # In a context of its own, or its logs would name the request that happened to start it.
@@ -46,7 +47,7 @@ class Feed:
         await events.publish(self.session)
         await self._read()
 
-    def since(self, position: int) -> list[Row] | None:
+    def since(self, position: int) -> list[EventRow] | None:
         """Outlines of the events after a position, unless it is too far back."""
         if self.head - position > len(self._recent):
             return None
@@ -77,7 +78,7 @@ class Feed:
                     self._recent.clear()
                 self._recent.extend(outlines)
                 self.head = outlines[-1]["position"]
-                if changes := {e["subject_id"]: e["position"] for e in outlines if e["type"] in _CHANGES_ACCESS}:
+                if changes := {str(e["subject_id"]): e["position"] for e in outlines if e["type"] in _CHANGES_ACCESS}:
                     self.access_changed_at |= changes
                     self.access_changed.send()
                 self.advanced.send()

@@ -1,128 +1,164 @@
 """Tasks that arrive with a past: dates, a final status, attempts and approvals, but never a live claim."""
 
-from ...domain.imports import HISTORY, numbers_of
-from ...domain.vocabulary import UNSUCCESSFUL, ActivityType, AttemptState, Input, Row, TaskStatus
+from typing import TypeVar
+
+from sqlalchemy import Column
+
+from ...domain.imports import Kind
+from ...domain.rows import ActivityRow, ApprovalRow, AttemptRow, TaskRow
+from ...domain.vocabulary import UNSUCCESSFUL, ActivityType, AttemptState, TaskStatus
 from ...persistence import imports, tables, tasks
 from ...persistence.engine import lookups
+from ...schema.imports.entries import ImportedApproval, ImportedAttempt, ImportedTask, numbers_of
 from ..core.writes import Write, new_id
-from ..tasks import activities, create, edges
+from ..tasks import activities, create
 from ..workspace import agents
 from .ledger import Ledger
 
+Part = TypeVar("Part", ImportedAttempt, ImportedApproval)
+
 _FINISHED_ELSEWHERE = "Imported: this task was finished elsewhere."
 _CLAIM_LEFT_BEHIND = "Imported: the claim was left behind."
-# Approvals are placed at revisions 1, 2 and so on.
-_NUMBER_COLUMNS = {"attempts": "number", "approvals": "task_revision"}
 
 
-async def take_numbers(write: Write, ledger: Ledger, last_number: int | None) -> dict[str, int]:
-    """Each new task's number, by its id. A source keeps its own numbers if it was the first to use any."""
-    drafts, reserved = ledger.new["tasks"], await _reserve(write, ledger.source, last_number) if last_number else 0
-    wishes: dict[int, str] = {
-        draft["number"]: draft["id"]
-        for draft in drafts.values()
-        if 0 < draft.get("number", 0) <= reserved and not ledger.was_deleted("tasks", draft)
+async def take_numbers(write: Write, ledger: Ledger) -> dict[str, int]:
+    """Each new task's number, by its path. A source keeps its own numbers if it was the first to use any."""
+    batch, entries = ledger.batch, ledger.new("tasks", ledger.batch.tasks)
+    reserved = await _reserve(write, batch.source, batch.last_number) if batch.last_number else 0
+    wishes = {
+        entry.number: path
+        for path, entry in entries.items()
+        if entry.number and entry.number <= reserved and not ledger.was_deleted(entry)
     }
-    taken = await tasks.find_many(write.session, list(wishes))
-    numbers = {task_id: number for number, task_id in wishes.items() if number not in taken}
-    rest = {path: draft for path, draft in drafts.items() if draft["id"] not in numbers}
-    ledger.remarks += [(path, "has a new number, as its own was not free") for path in rest if "number" in rest[path]]
+    taken = await tasks.find_many(write.session, wishes)
+    numbers = {path: number for number, path in wishes.items() if number not in taken}
+    rest = [path for path in entries if path not in numbers]
+    ledger.remarks += [(path, "has a new number, as its own was not free") for path in rest if entries[path].number]
     fresh = await tasks.take_numbers(write.session, len(rest)) if rest else ()
-    return numbers | {draft["id"]: number for draft, number in zip(rest.values(), fresh, strict=True)}
+    return numbers | dict(zip(rest, fresh, strict=True))
 
 
 async def _reserve(write: Write, source: str, last_number: int) -> int:
     """Returns the number up to which the source's tasks may keep theirs."""
     await tasks.reserve_numbers(write.session, source, last_number)
     (counter,) = await lookups.rows(write.session, tables.task_numbers)
-    return counter["reserved_through"] if counter["reserved_for"] == source else 0
+    return counter["reserved_through"] or 0 if counter["reserved_for"] == source else 0
 
 
 async def add(write: Write, ledger: Ledger, numbers: dict[str, int]) -> None:
-    drafts = {f"{path}.": draft | {"ref": draft["external_id"]} for path, draft in ledger.new["tasks"].items()}
-    created = {draft["id"]: _task(write, draft, numbers[draft["id"]]) for draft in drafts.values()}
-    named = {str(task_id) for draft in drafts.values() for task_id in edges.named_in(draft)}
-    neighbours = await ledger.stored_tasks(named - created.keys()) | created
-    await create.add(write, drafts, list(created.values()), {**neighbours})
-    await agents.retire_if_unable(write, [task["assigned_agent_id"] for task in created.values()])
-    for draft, task in zip(drafts.values(), created.values(), strict=True):
-        if task["outcome_id"] and "outcome_id" not in draft:
-            _add_outcome(write, task, draft.get("resolution"))
-        for kind in HISTORY:
-            parts: list[Input] = draft.get(kind, [])
-            for number, part in zip(numbers_of(parts), parts, strict=True):
-                _add_part(write, kind, part | {"number": number}, task)
+    entries, drafts = ledger.new("tasks", ledger.batch.tasks), list[create.Draft]()
+    for path, entry in entries.items():
+        task, blocker_ids = _task(write, ledger, entry, numbers[path]), ledger.ids_of("tasks", entry.blocked_by_refs)
+        drafts.append(create.Draft(task, blocker_ids, entry.external_id, f"{path}.parentRef"))
+    named = {task_id for draft in drafts for task_id in (draft.task["parent_id"], *draft.blocker_ids) if task_id}
+    await create.add(write, drafts, await ledger.stored_tasks(named - {draft.task["id"] for draft in drafts}))
+    await agents.retire_if_unable(write, [draft.task["assigned_agent_id"] for draft in drafts])
+    for entry, (task, *_) in zip(entries.values(), drafts, strict=True):
+        if task["outcome_id"] and not entry.outcome_ref:
+            _add_outcome(write, task, entry.resolution)
+        for number, attempt in zip(numbers_of(entry.attempts), entry.attempts or (), strict=True):
+            _add_attempt(write, ledger, attempt, task, number)
+        for number, approval in zip(numbers_of(entry.approvals), entry.approvals or (), strict=True):
+            _add_approval(write, ledger, approval, task, number)
 
 
-async def add_history(write: Write, ledger: Ledger, kind: str) -> None:
-    """Attempts or approvals that follow their task. Each fills a gap below the latest that came within it."""
-    parts, table, column = ledger.new[kind], tables.metadata.tables[kind], _NUMBER_COLUMNS[kind]
-    if not parts:
-        return
-    about = await ledger.stored_tasks(part["task_id"] for part in parts.values())
-    gaps = await imports.gaps(write.session, table.c[column], [(p["task_id"], p["number"]) for p in parts.values()])
-    for path, part in list(parts.items()):
-        if (place := (part["task_id"], part["number"])) in gaps:
-            gaps.remove(place)
-            _add_part(write, kind, part, about[part["task_id"]])
+async def add_history(write: Write, ledger: Ledger) -> None:
+    """Attempts and approvals that follow their task. Each fills a gap below the latest that came within it."""
+    batch = ledger.batch
+    for attempt, task, number in await _in_gaps(write, ledger, "attempts", batch.attempts, tables.attempts.c.number):
+        _add_attempt(write, ledger, attempt, task, number)
+    revision = tables.approvals.c.task_revision
+    for approval, task, number in await _in_gaps(write, ledger, "approvals", batch.approvals, revision):
+        _add_approval(write, ledger, approval, task, number)
+
+
+async def _in_gaps(
+    write: Write, ledger: Ledger, kind: Kind, listed: list[Part] | None, numbered_by: Column[int]
+) -> list[tuple[Part, TaskRow, int]]:
+    parts, fitting = ledger.new(kind, listed), list[tuple[Part, TaskRow, int]]()
+    places = {path: (ledger.ids["tasks"][part.task_ref], part.number or 0) for path, part in parts.items()}
+    about = await ledger.stored_tasks(task_id for task_id, _ in places.values())
+    gaps = await imports.gaps(write.session, numbered_by, list(places.values())) if places else set()
+    for path, (task_id, number) in places.items():
+        if (task_id, number) in gaps:
+            gaps.remove((task_id, number))
+            fitting.append((parts[path], about[task_id], number))
         else:
-            del parts[path]
+            ledger.new_paths[kind].remove(path)
             ledger.remarks.append((path, "is left out, as its task was imported with no room for it"))
+    return fitting
 
 
-def _add_part(write: Write, kind: str, part: Input, task: Row) -> None:
-    if kind == "attempts":
-        write.effects.insert(tables.attempts, _ended(write, part, task))
-    else:
-        placed = {"task_id": task["id"], "task_revision": part["number"]}
-        write.effects.insert(tables.approvals, part | placed)
-
-
-def _task(write: Write, draft: Input, number: int) -> Row:
-    if draft.get("status") == TaskStatus.IN_PROGRESS:
-        draft = draft | {"status": TaskStatus.OPEN}
-    task = create.new_task(write, draft, number) | dates(write, draft)
-    attempts, approvals = draft.get("attempts", []), draft.get("approvals", [])
-    attempt_count, placed = max(numbers_of(attempts), default=0), numbers_of(approvals)
-    superseded = [number for number, approval in zip(placed, approvals, strict=True) if approval.get("superseded")]
-    task |= {
-        "deferred": draft.get("deferred", False),
-        "record_ids": draft.get("record_ids", []),
+def _task(write: Write, ledger: Ledger, entry: ImportedTask, number: int) -> TaskRow:
+    attempt_count, placed = max(numbers_of(entry.attempts), default=0), numbers_of(entry.approvals)
+    superseded = [place for place, approval in zip(placed, entry.approvals or (), strict=True) if approval.superseded]
+    created_at, updated_at = entry.span(write.now, entry.completed_at)
+    values: TaskRow = {
+        "id": ledger.ids["tasks"][entry.external_id],
+        "number": number,
+        "status": entry.status if entry.status not in (None, TaskStatus.IN_PROGRESS) else TaskStatus.OPEN,
+        "deferred": entry.deferred or False,
+        "custom_fields": entry.custom_fields or {},
+        "requester_id": ledger.agent_or_caller(entry.requester_ref),
+        "assigned_agent_id": ledger.ids["agents"].get(entry.assigned_agent_ref),
+        "team_id": ledger.ids["teams"].get(entry.team_ref),
+        "parent_id": ledger.ids["tasks"].get(entry.parent_ref),
+        "record_ids": ledger.ids_of("records", entry.record_refs),
+        "created_at": created_at,
+        "updated_at": updated_at,
+        "archived_at": entry.archived_at,
         "attempt_count": attempt_count,
-        "counted_attempts": min(draft.get("counted_attempts", 0), attempt_count),
-        "revision": max(draft.get("revision", 1), max(placed, default=0) + 1),
-        # Those that are superseded are always the oldest.
+        "counted_attempts": min(entry.counted_attempts or 0, attempt_count),
+        # Approvals are placed at revisions 1, 2 and so on, and those that are superseded are always the oldest.
+        "revision": max(entry.revision or 1, max(placed, default=0) + 1),
         "content_revision": max(superseded, default=0) + 1,
     }
-    if task["status"] == TaskStatus.COMPLETED:
-        task["outcome_id"] = draft.get("outcome_id") or new_id()
-        task["completed_at"] = draft.get("completed_at") or task["updated_at"]
-    elif task["status"] in UNSUCCESSFUL:
-        task["failure_reason"] = draft.get("failure_reason") or _FINISHED_ELSEWHERE
-    return task
+    if entry.status == TaskStatus.COMPLETED:
+        values["outcome_id"] = ledger.ids["activities"].get(entry.outcome_ref) or new_id()
+        values["completed_at"] = entry.completed_at or updated_at
+    elif entry.status in UNSUCCESSFUL:
+        values["failure_reason"] = entry.failure_reason or _FINISHED_ELSEWHERE
+    return create.new_task(write, entry, values)
 
 
-def dates(write: Write, entry: Input) -> Row:
-    """A missing date is filled in from the others, so that nothing is finished before it was created."""
-    known = [entry[name] for name in ("created_at", "updated_at", "completed_at", "archived_at") if name in entry]
-    return {
-        "created_at": entry.get("created_at") or min(known, default=write.now),
-        "updated_at": entry.get("updated_at") or max(known, default=write.now),
-        "archived_at": entry.get("archived_at"),
-    }
-
-
-def _add_outcome(write: Write, task: Row, resolution: str | None) -> None:
+def _add_outcome(write: Write, task: TaskRow, resolution: str | None) -> None:
     body = f"{_FINISHED_ELSEWHERE}\n\n{resolution}" if resolution else _FINISHED_ELSEWHERE
-    outcome = {"id": task["outcome_id"], "type": ActivityType.TASK_OUTCOME, "body": body}
-    activities.store(write, outcome | {"created_at": task["completed_at"], "imported_at": write.now}, [task])
+    outcome: ActivityRow = {"id": str(task["outcome_id"]), "type": ActivityType.TASK_OUTCOME, "body": body}
+    activities.store(write, outcome | {"created_at": str(task["completed_at"]), "imported_at": write.now}, [task])
 
 
-def _ended(write: Write, attempt: Input, task: Row) -> Row:
-    ending: Row = {"ended_as": attempt["state"], "ended_at": attempt.get("ended_at") or attempt["expires_at"]}
-    if attempt["state"] == AttemptState.ACTIVE:
-        ending = {"ended_as": AttemptState.REVOKED, "ended_at": write.now, "ended_by_id": write.caller.id}
-        ending["reason"] = _CLAIM_LEFT_BEHIND
-    elif attempt["state"] == AttemptState.COMPLETED:
-        ending["outcome_id"] = task["outcome_id"]
-    return attempt | ending | {"task_id": task["id"]}
+def _add_attempt(write: Write, ledger: Ledger, entry: ImportedAttempt, task: TaskRow, number: int) -> None:
+    attempt: AttemptRow = {
+        "id": ledger.ids["attempts"][entry.external_id],
+        "task_id": task["id"],
+        "number": number,
+        "owner_id": ledger.ids["agents"][entry.owner_ref],
+        "claimed_at": entry.claimed_at,
+        "expires_at": entry.expires_at,
+        "ended_as": entry.state,
+        "ended_at": entry.ended_at or entry.expires_at,
+        "ended_by_id": ledger.ids["agents"].get(entry.ended_by_ref),
+        "outcome_id": task["outcome_id"] if entry.state == AttemptState.COMPLETED else None,
+        "reason": entry.reason,
+        "checkpoint": entry.checkpoint,
+    }
+    if entry.state == AttemptState.ACTIVE:
+        attempt |= {"ended_as": AttemptState.REVOKED, "ended_at": write.now, "ended_by_id": write.agent_id}
+        attempt["reason"] = _CLAIM_LEFT_BEHIND
+    write.effects.insert(tables.attempts, attempt)
+
+
+def _add_approval(write: Write, ledger: Ledger, entry: ImportedApproval, task: TaskRow, number: int) -> None:
+    approval: ApprovalRow = {
+        "id": ledger.ids["approvals"][entry.external_id] if entry.task_ref else new_id(),
+        "task_id": task["id"],
+        "task_revision": number,
+        "state": entry.state,
+        "reason": entry.reason,
+        "requested_by_id": ledger.ids["agents"][entry.requested_by_ref],
+        "requested_at": entry.requested_at,
+        "decided_by_id": ledger.ids["agents"].get(entry.decided_by_ref),
+        "decided_at": entry.decided_at,
+        "decision": entry.decision,
+    }
+    write.effects.insert(tables.approvals, approval)

@@ -1,18 +1,23 @@
 """Which entries of an import's batch are new, and what its external ids stand for."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
-import orjson
-
-from ...domain.imports import HISTORY, KINDS, REFERENCES, names_of
+from ...domain.imports import HISTORY, KINDS, Kind
 from ...domain.refusals import Problem
+from ...domain.rows import ImportRow, TaskRow
 from ...domain.validation import refuse_any
-from ...domain.vocabulary import Input, Row, camel_case
+from ...domain.vocabulary import TaskRef, camel_case
 from ...persistence import imports, tables, tasks
 from ...persistence.engine.database import Contention
+from ...schema.core.inputs import fields_of
+from ...schema.imports.entries import Entry, ImportedTask
+from ...schema.imports.inputs import WorkspaceImportInput
+from ..core import keys
 from ..core.writes import Write, new_id
+
+E = TypeVar("E", bound=Entry)
 
 _DIFFERS = "was imported before, differently, and is left as it was; if it is another thing, name another source"
 # An activity that is sent again may name more of its tasks, and anything may come under more names.
@@ -20,117 +25,113 @@ _MAY_GROW = ("task_refs", "attempt_ref", "aliases", "former_ids")
 
 
 class Ledger:
-    def __init__(self, write: Write, batch: Input) -> None:
-        self._write, self._batch = write, batch
-        self.source: str = batch["source"]
-        # Entries by kind and path, with `id`s in place of external ids.
-        self.new: dict[str, dict[str, Input]] = {kind: {} for kind in KINDS}
-        self.present: dict[str, dict[str, Input]] = {kind: {} for kind in KINDS}
+    def __init__(self, write: Write, batch: WorkspaceImportInput) -> None:
+        self._write, self.batch = write, batch
+        # For each kind, the id that each external id stands for.
+        self.ids: dict[Kind, dict[str | None, str]] = {kind: {} for kind in KINDS}
         # What could not be done as asked, though the batch was accepted.
         self.remarks: list[Problem] = []
-        self._found: dict[tuple[str, str], Row] = {}
-        self._ids: dict[tuple[str, str], str] = {}
+        # The paths of the entries that are to be stored.
+        self.new_paths: dict[Kind, set[str]] = {kind: set() for kind in KINDS}
+        self._earlier: dict[Kind, dict[str, imports.EarlierImport]] = defaultdict(dict)
 
     async def read(self) -> None:
         """Takes no lock. Of two imports that both find an entry new, one fails on the ledger's key and reads again."""
-        entries: list[tuple[str, str, Input]] = [
-            (kind, f"{camel_case(kind)}.{index}", entry)
-            for kind in KINDS
-            for index, entry in enumerate(self._batch.get(kind) or ())
+        entries: list[tuple[Kind, str, Entry]] = [
+            (kind, path, entry) for kind in KINDS for path, entry in by_path(kind, getattr(self.batch, kind)).items()
         ]
         await self._look_up(entries)
-        fresh = {path for kind, path, entry in entries if self._enter(kind, path, entry)}
-        problems: list[Problem] = []
         for kind, path, entry in entries:
-            resolved = self._resolved(entry, path, problems) | {"id": self._ids[kind, entry["external_id"]]}
-            (self.new if path in fresh else self.present)[kind][path] = resolved
+            if self._enter(kind, path, entry):
+                self.new_paths[kind].add(path)
+        problems: list[Problem] = []
+        for _, path, entry in entries:
+            for field, kind, external_ids in _references(entry, path):
+                if any(external_id not in self.ids[kind] for external_id in external_ids):
+                    # Attempts arrive only with their task, so one made since the task was imported never will.
+                    complaints = self.remarks if kind == "attempts" else problems
+                    complaints.append((field, "names something that has not been imported"))
         refuse_any(problems)
 
-    def was_deleted(self, kind: str, entry: Input) -> bool:
-        return self._found.get((kind, entry["external_id"]), {}).get("deleted", False)
+    def new(self, kind: Kind, entries: list[E] | None) -> dict[str, E]:
+        """By their paths, those of one of the batch's lists that were not imported before."""
+        return {path: entry for path, entry in by_path(kind, entries).items() if path in self.new_paths[kind]}
+
+    def ids_of(self, kind: Kind, external_ids: list[str] | None) -> list[str]:
+        return [self.ids[kind][external_id] for external_id in external_ids or ()]
+
+    def agent_or_caller(self, external_id: str | None) -> str:
+        return self.ids["agents"].get(external_id, self._write.agent_id)
+
+    def was_deleted(self, task: ImportedTask) -> bool:
+        return self._earlier["tasks"].get(task.external_id, {}).get("deleted", False)
 
     async def forget_deleted(self) -> None:
-        for kind in KINDS:
-            gone = [row for key, row in self._found.items() if key[0] == kind and row["deleted"] and key in self._ids]
-            if gone:
-                await imports.forget(self._write.session, self.source, kind, gone)
+        for kind, earlier in self._earlier.items():
+            if gone := [row for name, row in earlier.items() if row["deleted"] and name in self.ids[kind]]:
+                await imports.forget(self._write.session, self.batch.source, kind, gone)
 
-    async def stored_tasks(self, ids: Iterable[str]) -> dict[str, Row]:
+    async def stored_tasks(self, ids: Iterable[str]) -> dict[TaskRef, TaskRow]:
         wanted = set(ids)
-        found = await tasks.find_many(self._write.session, list(wanted))
+        found = await tasks.find_many(self._write.session, wanted)
         if not wanted <= found.keys():
             # Deleted since the ledger was read.
             raise Contention
-        return {task_id: found[task_id] for task_id in wanted}
+        return found
 
-    async def _look_up(self, entries: list[tuple[str, str, Input]]) -> None:
-        mentioned: dict[str, set[str]] = defaultdict(set)
-        for kind, _, entry in entries:
-            for its_kind, external_id in _mentions(kind, entry):
-                mentioned[its_kind].add(external_id)
+    async def _look_up(self, entries: list[tuple[Kind, str, Entry]]) -> None:
+        mentioned: dict[Kind, set[str]] = defaultdict(set)
+        for kind, path, entry in entries:
+            mentioned[kind].update(entry.names, entry.former_names)
+            for its_kind, _, part in _history(entry, path):
+                mentioned[its_kind].update(part.names)
+            for _, its_kind, external_ids in _references(entry, path):
+                mentioned[its_kind].update(external_ids)
         for kind in mentioned:
-            for row in await imports.find(self._write.session, self.source, kind, list(mentioned[kind])):
-                self._found[kind, row["external_id"]] = row
+            for row in await imports.find(self._write.session, self.batch.source, kind, list(mentioned[kind])):
+                self._earlier[kind][row["external_id"]] = row
                 if not row["deleted"]:
-                    self._ids[kind, row["external_id"]] = row["subject_id"]
+                    self.ids[kind][row["external_id"]] = row["subject_id"]
 
-    def _enter(self, kind: str, path: str, entry: Input) -> bool:
+    def _enter(self, kind: Kind, path: str, entry: Entry) -> bool:
         """Gives the entry an id if it is new, and says whether it was."""
-        fingerprint, names = _fingerprint(entry), names_of(entry)
-        rows = (self._found.get((kind, name)) for name in (*names, *(entry.get("former_ids") or ())))
+        fingerprint = _fingerprint(entry)
+        rows = (self._earlier[kind].get(name) for name in (*entry.names, *entry.former_names))
         earlier = next((row for row in rows if row and not row["deleted"]), None)
         if earlier and earlier["fingerprint"] != fingerprint:
             self.remarks.append((path, _DIFFERS))
-        row = earlier or {"subject_id": new_id(), "fingerprint": fingerprint}
-        for name in (name for name in names if (kind, name) not in self._ids):
-            self._ids[kind, name] = row["subject_id"]
-            self._write.effects.insert(tables.imports, row | {"source": self.source, "kind": kind, "external_id": name})
+        row: ImportRow = {"subject_id": new_id(), "fingerprint": fingerprint, **(earlier or {}), "kind": kind}
+        for name in (name for name in entry.names if name not in self.ids[kind]):
+            self.ids[kind][name] = row["subject_id"]
+            self._write.effects.insert(tables.imports, row | {"source": self.batch.source, "external_id": name})
         if earlier:
             return False
-        for index, attempt in enumerate(entry.get("attempts") or ()):
-            if not self._enter("attempts", path, attempt):
-                refuse_any([(f"{path}.attempts.{index}.externalId", "is already that of another task's attempt")])
+        # Nothing refers to an approval, so those within a task are not entered.
+        for its_kind, its_path, part in _history(entry, path):
+            if its_kind == "attempts" and not self._enter(its_kind, path, part):
+                refuse_any([(f"{its_path}.externalId", "is already that of another task's attempt")])
         return True
 
-    def _resolved(self, entry: Input, path: str, problems: list[Problem]) -> Input:
-        """Turns `team_ref` into `team_id`, `task_refs` into `task_ids`, and so on."""
-        resolved: Input = {}
-        for name, value in entry.items():
-            if value is None:
-                continue
-            if name in HISTORY:
-                resolved[name] = [
-                    self._resolved(part, f"{path}.{name}.{index}", problems)
-                    # Nothing refers to an approval, so those within a task are not in the ledger.
-                    | {"id": self._ids.get((name, part["external_id"])) if name == "attempts" else new_id()}
-                    for index, part in enumerate(value)
-                ]
-            elif kind := REFERENCES.get(name):
-                ids = [self._ids.get((kind, external_id)) for external_id in _listed(value)]
-                resolved[name.replace("_ref", "_id")] = ids if name.endswith("s") else ids[0]
-                if None in ids:
-                    # Attempts arrive only with their task, so one made since the task was imported never will.
-                    complaints = self.remarks if kind == "attempts" else problems
-                    complaints.append((f"{path}.{camel_case(name)}", "names something that has not been imported"))
-            else:
-                resolved[name] = value
-        return resolved
+
+def by_path(kind: Kind, entries: list[E] | None) -> dict[str, E]:
+    return {f"{camel_case(kind)}.{index}": entry for index, entry in enumerate(entries or ())}
 
 
-def _fingerprint(entry: Input) -> str:
-    lasting = {name: value for name, value in entry.items() if name not in _MAY_GROW and value not in (None, [])}
-    return hashlib.sha256(orjson.dumps(lasting, option=orjson.OPT_SORT_KEYS)).hexdigest()[:32]
+def _fingerprint(entry: Entry) -> str:
+    sent = vars(entry).items()
+    return keys.fingerprint({name: v for name, v in sent if name not in _MAY_GROW and v not in (None, [])})[:32]
 
 
-def _mentions(kind: str, entry: Input) -> Iterator[tuple[str, str]]:
-    yield from ((kind, name) for name in (*names_of(entry), *(entry.get("former_ids") or ())))
-    for name, value in entry.items():
-        if value and name in HISTORY:
-            for part in value:
-                yield from _mentions(name, part)
-        elif value and name in REFERENCES:
-            yield from ((REFERENCES[name], external_id) for external_id in _listed(value))
+def _history(entry: Entry, path: str) -> list[tuple[Kind, str, Entry]]:
+    """The attempts and approvals that come within a task."""
+    return [(kind, f"{path}.{p}", part) for kind in HISTORY for p, part in by_path(kind, vars(entry).get(kind)).items()]
 
 
-def _listed(refs: str | list[str]) -> list[str]:
-    return [refs] if isinstance(refs, str) else refs
+def _references(entry: Entry, path: str) -> Iterator[tuple[str, Kind, list[str]]]:
+    """Each field that names other things: its path, their kind and their external ids."""
+    fields = fields_of(type(entry))
+    for name, value in vars(entry).items():
+        if value and (kind := fields[name].refers_to):
+            yield f"{path}.{camel_case(name)}", kind, [value] if isinstance(value, str) else value
+    for _, its_path, part in _history(entry, path):
+        yield from _references(part, its_path)

@@ -1,9 +1,11 @@
 """Automatic assignment, for workspaces that turn it on."""
 
+from collections.abc import Mapping
 from operator import itemgetter
 
 from ...domain import timestamps
-from ...domain.vocabulary import EventType, Row, TaskStatus
+from ...domain.rows import EventRow, TaskRow, TimerRow
+from ...domain.vocabulary import EventType, TaskStatus
 from ...persistence import maintenance, tables, tasks
 from ..core.writes import Write
 from ..tasks.revisions import revise
@@ -11,7 +13,7 @@ from ..tasks.revisions import revise
 _TIMER = "AUTO_ASSIGNED"
 
 
-async def note_writers(write: Write, news: list[Row]) -> None:
+async def note_writers(write: Write, news: list[EventRow]) -> None:
     if latest := {event["actor_id"]: event["occurred_at"] for event in news if event["actor_id"]}:
         await maintenance.note_writers(write.session, latest)
 
@@ -30,20 +32,20 @@ async def assign(write: Write, interval: int) -> bool:
         agent = min(fit, key=itemgetter("load", "id"))
         agent["load"] += 1
         assigned = revise(write, task, {"assigned_agent_id": agent["id"]}, EventType.TASK_UPDATED)
-        timer = {"task_id": task["id"], "kind": _TIMER}
-        write.effects.delete(tables.timers, **timer)
+        timer: TimerRow = {"task_id": task["id"], "kind": _TIMER}
+        write.effects.delete(tables.timers, timer)
         timer |= {"occasion": _occasion(assigned), "fires_at": timestamps.later(write.now, interval)}
         write.effects.insert(tables.timers, timer)
         await write.commit()
     return bool(waiting)
 
 
-async def review(write: Write, task: Row, timers: dict[str, Row]) -> list[Row]:
+async def review(write: Write, task: TaskRow, timers: Mapping[str, TimerRow]) -> list[TimerRow]:
     """Takes back an assignment that has gone unclaimed for an interval. Returns its timer if that is still running."""
     timer = timers.get(_TIMER)
     if timer is None or not _still_waits(task, timer):
         return []
-    if timer["fires_at"] > write.now:
+    if str(timer["fires_at"]) > write.now:
         return [timer]
     whole = await tasks.find(write.session, task["id"])
     if whole and _still_waits(whole, timer):
@@ -53,9 +55,9 @@ async def review(write: Write, task: Row, timers: dict[str, Row]) -> list[Row]:
     return []
 
 
-def _occasion(task: Row) -> str:
+def _occasion(task: TaskRow) -> str:
     return f"{task['assigned_agent_id']} {task['attempt_count']}"
 
 
-def _still_waits(task: Row, timer: Row) -> bool:
+def _still_waits(task: TaskRow, timer: TimerRow) -> bool:
     return task["status"] == TaskStatus.OPEN and not task["archived_at"] and timer["occasion"] == _occasion(task)

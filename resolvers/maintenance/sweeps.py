@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ...domain import limits, timestamps
-from ...domain.vocabulary import Row
+from ...domain.rows import WorkspaceRow
 from ...persistence import deliveries, events, maintenance, tables
 from ...persistence.engine.database import Session
 from ..core.writes import Write
@@ -33,14 +33,14 @@ async def sweep(session: Session, retention: Retention) -> bool:
         news = await events.outlines(session, workspace["swept_through"])
         swept_through = news[-1]["position"] if news else workspace["swept_through"]
 
-        await timers.run(write, list({event["task_id"] for event in news} - {None}), interval)
+        await timers.run(write, list({event["task_id"] for event in news if event["task_id"]}), interval)
         await assignment.note_writers(write, news)
         await queue_deliveries(write, news)
         behind = workspace["auto_assign"] and await assignment.assign(write, interval)
         behind |= await _prune(write, retention, swept_through) or len(news) == events.OUTLINES
 
         due_at = write.now if behind else await _next_due(write, workspace)
-        write.effects.update(tables.chores, {"swept_through": swept_through, "due_at": due_at})
+        write.effects.update(tables.maintenance, {"swept_through": swept_through, "due_at": due_at}, {})
         await write.commit()
     await events.publish(session)
     return due_at <= write.now
@@ -59,7 +59,7 @@ async def _prune(write: Write, retention: Retention, swept_through: int) -> bool
     return maintenance.BATCH in counts
 
 
-async def _next_due(write: Write, workspace: Row) -> str:
+async def _next_due(write: Write, workspace: WorkspaceRow) -> str:
     fires_at, fired_at = await maintenance.next_timers(write.session)
     repeats_at = fired_at and timestamps.later(fired_at, workspace["reminder_interval_seconds"])
     anyway = timestamps.later(write.now, _ASSIGNING_SECONDS if workspace["auto_assign"] else _IDLE_SECONDS)

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 
 from ...domain import timestamps
-from ...domain.vocabulary import OUTSTANDING, EventType, Priority, Row, TaskStatus
+from ...domain.rows import TimerRow
+from ...domain.rules import has_lapsed
+from ...domain.vocabulary import OUTSTANDING, EventType, Priority, TaskStatus
 from ...persistence import maintenance, tables
+from ...persistence.maintenance import TimedTask, Timer
 from ..core.writes import Write
 from . import assignment
 
@@ -12,7 +15,7 @@ _REPEATING = (EventType.TASK_OVERDUE, EventType.CLAIM_EXPIRED)
 _COLUMNS = ("kind", "occasion", "fires_at", "fired_at")
 
 
-def _causes(task: Row, now: str) -> Iterator[tuple[EventType, str, str]]:
+def _causes(task: TimedTask, now: str) -> Iterator[tuple[EventType, str, str]]:
     """Each alert that the task is heading for: its type, its occasion and when it is first due."""
     if task["archived_at"] or task["status"] not in OUTSTANDING:
         return
@@ -20,9 +23,9 @@ def _causes(task: Row, now: str) -> Iterator[tuple[EventType, str, str]]:
         yield EventType.EMERGENCY_UNCLAIMED, "", now
     if task["due_at"]:
         yield EventType.TASK_OVERDUE, task["due_at"], task["due_at"]
-    if task["claim_id"]:
-        yield EventType.CLAIM_EXPIRED, task["claim_id"], task["claim_expires_at"]
-    if task["attempts_exhausted"] and not (task["claim_id"] and task["claim_expires_at"] > now):
+    if expires_at := task["claim_expires_at"]:
+        yield EventType.CLAIM_EXPIRED, str(task["claim_id"]), expires_at
+    if task["attempts_exhausted"] and (expires_at is None or has_lapsed(expires_at, now)):
         yield EventType.ATTEMPTS_EXHAUSTED, str(task["attempt_count"]), now
 
 
@@ -31,7 +34,7 @@ async def run(write: Write, changed_ids: list[str], interval: int) -> None:
     interval_ago = timestamps.later(write.now, -interval)
     reset: list[str] = []
     for task in await maintenance.tasks_with_timers(write.session, changed_ids, interval_ago):
-        before: dict[str, Row] = {timer["kind"]: timer for timer in task["timers"]}
+        before = {timer["kind"]: timer for timer in task["timers"]}
         after = [*_alert(write, task, before, interval_ago), *await assignment.review(write, task, before)]
         if {tuple(t[c] for c in _COLUMNS) for t in after} != {tuple(t[c] for c in _COLUMNS) for t in before.values()}:
             reset.append(task["id"])
@@ -42,9 +45,9 @@ async def run(write: Write, changed_ids: list[str], interval: int) -> None:
     await write.commit()
 
 
-def _alert(write: Write, task: Row, before: dict[str, Row], interval_ago: str) -> list[Row]:
+def _alert(write: Write, task: TimedTask, before: dict[str, Timer], interval_ago: str) -> list[TimerRow]:
     """Raises the alerts that are due, and returns the task's timers for the rest."""
-    after: dict[str, Row] = {}
+    after: dict[str, TimerRow] = {}
     # Once for each task, ever.
     if emergency := before.get(EventType.EMERGENCY_UNCLAIMED):
         after[EventType.EMERGENCY_UNCLAIMED] = emergency
@@ -54,12 +57,13 @@ def _alert(write: Write, task: Row, before: dict[str, Row], interval_ago: str) -
         write.alert(EventType.CLAIM_EXPIRED, task)
 
     for kind, occasion, first_due in _causes(task, write.now):
-        timer: Row | None = before.get(kind)
+        timer: TimerRow | None = before.get(kind)
         if timer is None or timer["occasion"] != occasion or timer["fires_at"]:
             timer = {"kind": kind, "occasion": occasion, "fires_at": first_due, "fired_at": None}
         is_due = timer["fires_at"] and timer["fires_at"] <= write.now
         if is_due or (timer["fired_at"] and timer["fired_at"] <= interval_ago):
             write.alert(kind, task)
-            timer = timer | {"fires_at": None, "fired_at": write.now if kind in _REPEATING else None}
+            timer = {"kind": kind, "occasion": occasion, "fires_at": None}
+            timer["fired_at"] = write.now if kind in _REPEATING else None
         after[kind] = timer
     return list(after.values())

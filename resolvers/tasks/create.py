@@ -1,183 +1,167 @@
 """Creating tasks. One task is a plan of one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from graphlib import TopologicalSorter
 from itertools import pairwise
+from typing import NamedTuple
 
 from ...domain import limits, search
 from ...domain.callers import Caller
 from ...domain.cycles import Edge
-from ...domain.forms import form
-from ...domain.refusals import Forbidden, Problem
-from ...domain.validation import each, refuse_any
-from ...domain.vocabulary import EventType, Input, Priority, Role, Row, TaskRef, TaskStatus, camel_case
+from ...domain.refusals import Forbidden
+from ...domain.rows import TaskRow, TaskSearchRow
+from ...domain.rules import BUDGETS
+from ...domain.validation import refuse_any
+from ...domain.vocabulary import EventType, Role, TaskRef, TaskStatus, camel_case
 from ...persistence import graph, tables, tasks
 from ...persistence.engine import locks
-from ..core import results
-from ..core.results import Result
-from ..core.writes import Write, mutation, new_id, roles
+from ...schema.core.inputs import Input, fields_of, initial_values
+from ...schema.payloads import TaskPayload, TasksPayload
+from ...schema.tasks.inputs import NewTask, TaskCreateInput, TaskCreateManyInput, TaskDraft
+from ...schema.tasks.settable import TaskContent
+from ..core.writes import Write, new_id, roles, transition
 from . import edges, references
+from .results import shown_task, task_payload
 
 _AUTHORS = roles(Role.REQUESTER, Role.CONTRIBUTOR, Role.ADMIN)
-_REQUESTERS_SET = {
-    *("title", "description", "status", "priority", "labels", "custom_fields", "intent", "payload_ref", "due_at"),
-    *("idempotency_key", "ref"),
-}
-_AS_GIVEN = (
-    *("title", "description", "intent", "payload_ref", "assigned_agent_id", "team_id"),
-    *("due_at", "not_before", "max_attempts", "budget_usd", "budget_tokens"),
-)
-_BLANK: Row = (
-    dict.fromkeys(str(column.name) for column in tables.tasks.c)
+_BLANK = (
+    tables.tasks.blank
     | {"revision": 1, "content_revision": 1, "attempt_count": 0, "counted_attempts": 0}
-    | {"deferred": False, "connected": False, "holds": (), "ancestor_ids": ()}
+    | {"deferred": False, "connected": False, "holds": [], "ancestor_ids": []}
     | {"spent_usd": "0", "spent_tokens": 0, "unpriced_tokens": 0}
 )
 
 
-def may_set(caller: Caller, fields: Iterable[str]) -> None:
-    _AUTHORS(caller, {})
-    if caller.sees_only_own_tasks and (others := [camel_case(name) for name in fields if name not in _REQUESTERS_SET]):
+class Draft(NamedTuple):
+    """A task that is about to be stored. Its `parent_id` and blockers are other drafts or stored tasks."""
+
+    task: TaskRow
+    blocker_ids: list[str]
+    # For refusals: what to call it, and the path of the input field that named its parent.
+    name: str
+    parent_path: str
+
+
+def may_set(caller: Caller, input: Input, names: Iterable[str]) -> None:
+    _AUTHORS(caller, input)
+    fields = fields_of(type(input))
+    if caller.sees_only_own_tasks and (others := [camel_case(name) for name in names if not fields[name].requesters]):
         raise Forbidden(f"A requester cannot set {', '.join(others)}. Leave that out, or ask a contributor.")
 
 
-def _may_create(caller: Caller, given: Input) -> None:
-    named = {name for name, value in given.items() if value is not None}
-    may_set(caller, named - {"requester_id"} if str(given.get("requester_id")).lower() == caller.id else named)
+def _may_create(caller: Caller, input: NewTask) -> None:
+    own = "requester_id" if str(input.requester_id).lower() == caller.id else None
+    may_set(caller, input, (name for name, value in vars(input).items() if value is not None and name != own))
 
 
-def _may_create_many(caller: Caller, given: Input) -> None:
-    _AUTHORS(caller, given)
-    for draft in given["tasks"] if caller.sees_only_own_tasks else ():
+def _may_create_many(caller: Caller, input: TaskCreateManyInput) -> None:
+    _AUTHORS(caller, input)
+    for draft in input.tasks if caller.sees_only_own_tasks else ():
         _may_create(caller, draft)
 
 
-def _draft_rules(draft: Input) -> Iterable[Problem]:
-    if draft.get("parent_ref") is not None and draft.get("parent_id") is not None:
-        yield "parentRef", "cannot be given together with parentId"
-    if len(draft.get("blocked_by_ids") or ()) + len(draft.get("blocked_by_refs") or ()) > limits.BLOCKERS:
-        yield "blockedByRefs", f"together with blockedByIds, must have at most {limits.BLOCKERS} entries"
+@transition("create_task", _may_create)
+async def create_task(write: Write, input: TaskCreateInput) -> TaskPayload:
+    (draft,), stored = await _drafts(write, {"": input})
+    await add(write, [draft], stored)
+    return task_payload(write.session, draft.task)
 
 
-def _plan_rules(given: Input) -> Iterable[Problem]:
-    drafts: list[Input] = given["tasks"][: limits.PLAN_TASKS]
-    if not drafts:
-        yield "tasks", "must have at least one entry"
-    refs: set[str] = set()
-    for index, draft in enumerate(drafts):
-        if draft.get("ref") in refs:
-            yield f"tasks.{index}.ref", "is already the ref of an earlier draft"
-        elif draft.get("ref") is not None:
-            refs.add(draft["ref"])
-    for index, draft in enumerate(drafts):
-        if draft.get("parent_ref") is not None and draft["parent_ref"] not in refs:
-            yield f"tasks.{index}.parentRef", "is not the ref of any draft"
-        for place, ref in enumerate(draft.get("blocked_by_refs") or ()):
-            if ref not in refs:
-                yield f"tasks.{index}.blockedByRefs.{place}", "is not the ref of any draft"
+@transition("create_tasks", _may_create_many)
+async def create_tasks(write: Write, input: TaskCreateManyInput) -> TasksPayload:
+    drafts, stored = await _drafts(write, {f"tasks.{index}.": each for index, each in enumerate(input.tasks)})
+    ids = {sent.ref: draft.task["id"] for sent, draft in zip(input.tasks, drafts, strict=True)}
+    drafts = [_within_plan(draft, sent, ids) for sent, draft in zip(input.tasks, drafts, strict=True)]
+    await add(write, drafts, stored)
+    return TasksPayload(tasks=[shown_task(write.session, draft.task) for draft in drafts])
 
 
-@mutation(_may_create, form())
-async def create_task(write: Write, given: Input) -> Result:
-    (task,) = await create(write, {"": given})
-    return results.of_task(write.session, task)
+def _within_plan(draft: Draft, sent: TaskDraft, ids: Mapping[str | None, str]) -> Draft:
+    draft.blocker_ids.extend(ids[ref] for ref in sent.blocked_by_refs or ())
+    if sent.parent_ref:
+        draft.task["parent_id"] = ids[sent.parent_ref]
+        draft = draft._replace(parent_path=f"{draft.name}.parentRef")
+    return draft._replace(name=sent.ref or draft.name)
 
 
-@mutation(_may_create_many, form(_plan_rules, tasks=each(form(_draft_rules), limits.PLAN_TASKS)))
-async def create_tasks(write: Write, given: Input) -> Result:
-    created = await create(write, {f"tasks.{index}.": draft for index, draft in enumerate(given["tasks"])})
-    return results.of_tasks(write.session, "TasksPayload", created)
-
-
-async def create(write: Write, drafts: dict[str, Input]) -> list[Row]:
-    """`drafts` are keyed by their path in the input."""
-    problems = await references.task_problems(write.session, drafts)
-    numbers = range(0) if problems else await tasks.take_numbers(write.session, len(drafts))
-    if named := [ref for draft in drafts.values() for ref in edges.named_in(draft)]:
+async def _drafts(write: Write, inputs: Mapping[str, NewTask]) -> tuple[list[Draft], dict[TaskRef, TaskRow]]:
+    """`inputs` are keyed by their paths. Also returns the stored tasks that they name."""
+    problems = await references.task_problems(write.session, inputs)
+    numbers = range(0) if problems else await tasks.take_numbers(write.session, len(inputs))
+    if named := [ref for input in inputs.values() for ref in edges.named_in(input)]:
         await locks.change_edges(write.session)
-    existing = await tasks.find_many(write.session, named)
-    refuse_any(problems + [p for path, draft in drafts.items() for p in edges.unknown_in(draft, existing, path)])
+    stored = await tasks.find_many(write.session, named)
+    refuse_any(problems + [p for path, input in inputs.items() for p in edges.unknown_in(input, stored, path)])
 
-    created = [new_task(write, draft, number) for draft, number in zip(drafts.values(), numbers, strict=True)]
-    await add(write, drafts, created, existing)
-    return created
+    drafts: list[Draft] = []
+    for (path, input), number in zip(inputs.items(), numbers, strict=True):
+        values: TaskRow = {
+            "id": new_id(),
+            "number": number,
+            "status": TaskStatus(input.status or TaskStatus.OPEN),
+            "requester_id": input.requester_id or write.agent_id,
+            "assigned_agent_id": input.assigned_agent_id,
+            "team_id": input.team_id,
+            "parent_id": stored[input.parent_id]["id"] if input.parent_id is not None else None,
+            "custom_fields": input.custom_fields or {},
+            "record_ids": [link.id for link in input.links or ()],
+        }
+        blocker_ids = [stored[ref]["id"] for ref in input.blocked_by_ids or ()]
+        drafts.append(
+            Draft(new_task(write, input, values), blocker_ids, path.rstrip(".") or "input", f"{path}parentId")
+        )
+    return drafts, stored
 
 
-async def add(write: Write, drafts: dict[str, Input], created: list[Row], existing: dict[TaskRef, Row]) -> None:
-    """Stores the tasks made from these drafts. `existing` holds every task that a draft names by id or number."""
-    await _join_up(write, drafts, created, existing)
-    for task in created:
-        write.effects.insert(tables.tasks, task)
-        write.effects.insert(tables.task_search, {"task_id": task["id"]} | searchable(task))
-        for record_id in task["record_ids"]:
-            write.effects.insert(tables.task_links, tasks.link(task, record_id))
-        write.task_event(EventType.TASK_CREATED, task, previous_status=None, revision=task["revision"])
-
-
-def searchable(task: Row) -> Row:
-    terms = search.terms(task["labels"], task["custom_fields"], task["payload_ref"])
-    return {"title_key": search.fold(task["title"]), "terms": terms}
-
-
-def new_task(write: Write, draft: Input, number: int) -> Row:
-    task: Row = _BLANK | {name: draft.get(name) for name in _AS_GIVEN}
-    task |= {
-        "id": draft.get("id") or new_id(),
-        "number": number,
-        "status": draft.get("status") or TaskStatus.OPEN,
-        "priority": draft.get("priority") or Priority.NORMAL,
-        "requester_id": draft.get("requester_id") or write.caller.id,
-        "labels": draft.get("labels") or [],
-        "custom_fields": draft.get("custom_fields") or {},
-        "record_ids": [link["id"] for link in draft.get("links") or ()],
-        "created_at": write.now,
-        "updated_at": write.now,
-    }
+def new_task(write: Write, content: TaskContent, values: TaskRow) -> TaskRow:
+    task = _BLANK | {"created_at": write.now, "updated_at": write.now} | values
+    task.update(initial_values(TaskContent, content))
     task["stopped_by_requester"] = write.caller.sees_only_own_tasks and task["status"] != TaskStatus.OPEN
-    for budget in ("budget_usd", "budget_tokens"):
+    for budget in BUDGETS:
         if task[budget] is not None:
             task[f"{budget}_setter_id"] = write.caller.id
             write.unsettled.tasks.append(task["id"])
     return task | tasks.restated(task)
 
 
-async def _join_up(write: Write, drafts: dict[str, Input], created: list[Row], existing: dict[TaskRef, Row]) -> None:
-    """Gives the new tasks their parents and blockers."""
-    pairs = list(zip(drafts.values(), created, strict=True))
-    by_ref = {draft["ref"]: task for draft, task in pairs if draft.get("ref") is not None}
-    blockers: dict[tuple[str, str], None] = {}
-    parents: dict[str, Row] = {}
-    for draft, task in pairs:
-        if parent := by_ref.get(draft.get("parent_ref")) or existing.get(draft.get("parent_id", "")):
-            parents[task["id"]] = parent
-        named = [existing[ref] for ref in draft.get("blocked_by_ids") or ()]
-        for blocker in named + [by_ref[ref] for ref in draft.get("blocked_by_refs") or ()]:
-            blockers[task["id"], blocker["id"]] = None
+async def add(write: Write, drafts: list[Draft], stored: Mapping[TaskRef, TaskRow]) -> None:
+    """`stored` holds every other task that the drafts name."""
+    await _join_up(write, drafts, stored)
+    for task, *_ in drafts:
+        write.effects.insert(tables.tasks, task)
+        write.effects.insert(tables.task_search, searchable(task) | {"task_id": task["id"]})
+        for record_id in task["record_ids"]:
+            write.effects.insert(tables.task_links, tasks.link(task, record_id))
+        write.task_event(EventType.TASK_CREATED, task, {"previous_status": None, "revision": task["revision"]})
+
+
+def searchable(task: TaskRow) -> TaskSearchRow:
+    terms = search.terms(task["labels"], task["custom_fields"], task["payload_ref"])
+    return {"title_key": search.fold(task["title"]), "terms": terms}
+
+
+async def _join_up(write: Write, drafts: list[Draft], stored: Mapping[TaskRef, TaskRow]) -> None:
+    """Gives the new tasks their ancestry and blockers."""
+    new = {draft.task["id"]: draft.task for draft in drafts}
+    blockers = dict.fromkeys((draft.task["id"], blocker_id) for draft in drafts for blocker_id in draft.blocker_ids)
+    parents = {task_id: task["parent_id"] for task_id, task in new.items() if task["parent_id"]}
     if not (blockers or parents):
         return
 
-    new = {task["id"]: task for task in created}
-    parent_edges = [(child, parent["id"]) for child, parent in parents.items()]
-    stored_ids = list({task["id"] for task in existing.values()} - new.keys())
-    stored_parents = [parent for parent in parents.values() if parent["id"] not in new]
-    stored = await _edges_of_possible_cycles(write, stored_ids, stored_parents if blockers else [])
-    names = {t["id"]: d.get("ref") or path.rstrip(".") or "input" for path, (d, t) in zip(drafts, pairs, strict=True)}
-    edges.refuse_cycle([*stored[0], *blockers], [*stored[1], *parent_edges], names)
+    stored_ids = list({task["id"] for task in stored.values()})
+    stored_parents = [stored[parent_id] for parent_id in parents.values() if parent_id not in new]
+    around = await _edges_of_possible_cycles(write, stored_ids, stored_parents if blockers else [])
+    names = {draft.task["id"]: draft.name for draft in drafts}
+    edges.refuse_cycle([*around[0], *blockers], [*around[1], *parents.items()], names)
 
-    for task_id in TopologicalSorter({child: [parent] for child, parent in parent_edges}).static_order():
-        if parent := parents.get(task_id):
-            ancestry = [*parent["ancestor_ids"], parent["id"]][: limits.SUBTASK_LEVELS + 1]
-            new[task_id] |= {"parent_id": parent["id"], "ancestor_ids": ancestry}
-    refuse_any(
-        [
-            (path + ("parentRef" if draft.get("parent_ref") else "parentId"), edges.TOO_DEEP)
-            for path, (draft, task) in zip(drafts, pairs, strict=True)
-            if len(task["ancestor_ids"]) > limits.SUBTASK_LEVELS
-        ]
-    )
+    for task_id in TopologicalSorter({child: [parent] for child, parent in parents.items()}).static_order():
+        if parent_id := parents.get(task_id):
+            parent = new.get(parent_id) or stored[parent_id]
+            new[task_id]["ancestor_ids"] = [*parent["ancestor_ids"], parent_id][: limits.SUBTASK_LEVELS + 1]
+    refuse_any([(d.parent_path, edges.TOO_DEEP) for d in drafts if len(d.task["ancestor_ids"]) > limits.SUBTASK_LEVELS])
     for task_id, blocker_id in blockers:
         write.effects.insert(tables.dependencies, {"task_id": task_id, "blocker_id": blocker_id})
-    for task_id in {end for edge in [*blockers, *parent_edges] for end in edge} & new.keys():
+    for task_id in {end for edge in [*blockers, *parents.items()] for end in edge} & new.keys():
         new[task_id]["connected"] = True
         write.unsettled.tasks.append(task_id)
     if stored_ids:
@@ -185,7 +169,7 @@ async def _join_up(write: Write, drafts: dict[str, Input], created: list[Row], e
 
 
 async def _edges_of_possible_cycles(
-    write: Write, named: list[str], parents: list[Row]
+    write: Write, named: list[str], parents: list[TaskRow]
 ) -> tuple[list[Edge], list[Edge]]:
     """Stored tasks come to wait for new ones only by being their `parents`, or by waiting for those.
 

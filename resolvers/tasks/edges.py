@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping
 from ...domain import limits
 from ...domain.cycles import Edge, find_cycle
 from ...domain.refusals import DependencyCycle, InvalidInput, Problem
-from ...domain.vocabulary import Input, Row, TaskRef
+from ...domain.rows import TaskRow
+from ...domain.vocabulary import TaskRef
 from ...persistence import graph, tables
+from ...schema.tasks.inputs import TaskReferences
 from ..core.writes import Write
 from . import budgets
 from .references import NO_SUCH_TASK
@@ -14,15 +16,15 @@ from .references import NO_SUCH_TASK
 TOO_DEEP = f"would make more than {limits.SUBTASK_LEVELS} levels of subtasks"
 
 
-def named_in(given: Input) -> list[TaskRef]:
-    return [ref for ref in [given.get("parent_id"), *(given.get("blocked_by_ids") or ())] if ref is not None]
+def named_in(input: TaskReferences) -> list[TaskRef]:
+    return [ref for ref in [input.parent_id, *(input.blocked_by_ids or ())] if ref is not None]
 
 
-def unknown_in(given: Input, existing: Mapping[TaskRef, Row], path: str) -> Iterable[Problem]:
-    if given.get("parent_id") is not None and given["parent_id"] not in existing:
+def unknown_in(input: TaskReferences, stored: Mapping[TaskRef, TaskRow], path: str) -> Iterable[Problem]:
+    if input.parent_id is not None and input.parent_id not in stored:
         yield f"{path}parentId", NO_SUCH_TASK
-    for index, ref in enumerate(given.get("blocked_by_ids") or ()):
-        if ref not in existing:
+    for index, ref in enumerate(input.blocked_by_ids or ()):
+        if ref not in stored:
             yield f"{path}blockedByIds.{index}", NO_SUCH_TASK
 
 
@@ -34,14 +36,16 @@ def refuse_cycle(blockers: Iterable[Edge], parents: Iterable[Edge], draft_names:
         )
 
 
-async def change(write: Write, task: Row, changes: Input, existing: Mapping[TaskRef, Row]) -> tuple[Row, list[str]]:
+async def change(
+    write: Write, task: TaskRow, changes: TaskReferences, stored: Mapping[TaskRef, TaskRow]
+) -> tuple[TaskRow, list[str]]:
     """Returns the task's new values, and the names of what else changed."""
     session, task_id = write.session, task["id"]
     former = blockers = await graph.blockers_of(session, task_id)
-    if "blocked_by_ids" in changes:
-        blockers = list(dict.fromkeys(existing[ref]["id"] for ref in changes["blocked_by_ids"] or ()))
-    parent = existing.get(changes.get("parent_id", ""))
-    parent_id: str | None = parent["id"] if parent else changes.get("parent_id", task["parent_id"])
+    if changes.has("blocked_by_ids"):
+        blockers = list(dict.fromkeys(stored[ref]["id"] for ref in changes.blocked_by_ids or ()))
+    parent = None if changes.parent_id is None else stored[changes.parent_id]
+    parent_id = parent["id"] if parent else None if changes.has("parent_id") else task["parent_id"]
     added, removed = [b for b in blockers if b not in former], [b for b in former if b not in blockers]
     moved = parent_id != task["parent_id"]
 
@@ -61,11 +65,11 @@ async def change(write: Write, task: Row, changes: Input, existing: Mapping[Task
     return await _move(write, task, parent) if moved else {}, ["blocked_by_ids"] if added or removed else []
 
 
-async def _move(write: Write, task: Row, parent: Row | None) -> Row:
+async def _move(write: Write, task: TaskRow, parent: TaskRow | None) -> TaskRow:
     ancestry: list[str] = [*parent["ancestor_ids"], parent["id"]] if parent else []
     if await graph.reroot(write.session, task["id"], ancestry) > limits.SUBTASK_LEVELS:
         raise InvalidInput([("changes.parentId", TOO_DEEP)])
     await budgets.move_spending(write, task, ancestry)
     if task["parent_id"]:
         write.unsettled.tasks.append(task["parent_id"])
-    return {"parent_id": parent and parent["id"], "ancestor_ids": ancestry, "connected": True}
+    return {"parent_id": parent["id"] if parent else None, "ancestor_ids": ancestry, "connected": True}

@@ -6,46 +6,74 @@ from typing import Any
 import orjson
 
 from ...domain import limits
-from ...domain.callers import Caller
 from ...domain.errors import BadUserInput, LimitExceeded
 from ...domain.prompts import Section, inline, quoted, render
-from ...domain.vocabulary import Input, Row
-from ...persistence.selection.builder import Selection, Want
-from ..reads import Read
+from ...persistence import computed, entities, relations, task_lists
+from ...persistence.selection.builder import SAME_ROW, Arguments, Entity, Selection, Source, Want, to_many, to_one
+from ...persistence.selection.paging import Pages
+from ...persistence.selection.reader import Selected
 
-_WEIGHT = 100
+_PAGE = Entity("Connection")
 
 
-def _of(entity: str, *plain: str, **related: Selection | tuple[Selection, int]) -> Selection:
-    """A relation given with a number is a page of that many."""
-    wants = [Want(name, name) for name in plain]
-    for name, below in related.items():
-        if isinstance(below, Selection):
-            wants.append(Want(name, name, (below,)))
-        else:
-            wants.append(Want(name, name, (_of("Connection", "total_count", nodes=below[0]),), (("first", below[1]),)))
+def _of(entity: Entity, *columns: str, **others: Source | Want) -> Selection:
+    wants = [Want(name, name) for name in columns]
+    for name, read in others.items():
+        wants.append(Want(name, name, source=read) if isinstance(read, Source) else read._replace(name=name, key=name))
     return Selection(entity, tuple(wants))
 
 
-_NAME = _of("Agent", "name")
-_ACTIVITY = _of("Activity", "type", "body", "source_refs", "created_at", author=_NAME)
-_RECORD = _of("Record", "id", "type", "name", "description", "external_ref")
+def _related(source: Source, selection: Selection) -> Want:
+    return Want("", "", (selection,), source)
+
+
+def _first(count: int, source: Pages, node: Selection) -> Want:
+    page = Selection(_PAGE, (Want("total_count", "total_count"), Want("nodes", "nodes", (node,))))
+    return Want("", "", (page,), source, (("first", count),))
+
+
+def _name_of(column: str) -> Want:
+    return _related(to_one(column), _of(entities.AGENT, "name"))
+
+
+_ACTIVITY = _of(entities.ACTIVITY, "type", "body", "source_refs", "created_at", author=_name_of("author_id"))
+_ATTEMPT = _of(
+    entities.ATTEMPT,
+    *("number", "claimed_at"),
+    state=computed.attempt_state,
+    reason=computed.hidden_from_requesters("reason"),
+    owner=_name_of("owner_id"),
+)
+_APPROVAL = _of(
+    entities.APPROVAL,
+    "state",
+    "reason",
+    "decision",
+    superseded=computed.superseded,
+    decided_by=_name_of("decided_by_id"),
+)
+_RECORD = _of(entities.RECORD, "id", "type", "name", "description", "external_ref")
 _SUMMARY = ("number", "title", "status", "priority", "due_at")
-_FINISHED_WITH = _of("Task", *_SUMMARY, "failure_reason", outcome=_ACTIVITY)
+_FINISHED_WITH = _of(entities.TASK, *_SUMMARY, "failure_reason", outcome=_related(to_one("outcome_id"), _ACTIVITY))
 
 _HANDOFF = _of(
-    "Task",
-    *_SUMMARY,
-    *("id", "description", "labels", "intent", "payload_ref", "custom_fields", "checkpoint", "failure_reason"),
-    parent=_of("Task", *_SUMMARY),
-    links=_of("Link", record=_RECORD),
-    attempts=(_of("Attempt", "number", "state", "claimed_at", "reason", owner=_NAME), 20),
-    approvals=(_of("Approval", "state", "superseded", "reason", "decision", decided_by=_NAME), 10),
-    waits_for=(_FINISHED_WITH, 30),
-    subtasks=(_FINISHED_WITH, 30),
-    activities=(_ACTIVITY, 20),
+    entities.TASK,
+    *(*_SUMMARY, "id", "description", "labels", "intent", "payload_ref", "custom_fields", "failure_reason"),
+    checkpoint=computed.latest_checkpoint,
+    parent=_related(to_one("parent_id"), _of(entities.TASK, *_SUMMARY)),
+    records=_related(to_many("record_ids"), _RECORD),
+    attempts=_first(20, relations.attempts, _ATTEMPT),
+    approvals=_first(10, relations.approvals, _APPROVAL),
+    blockers=_first(30, task_lists.all_blockers, _FINISHED_WITH),
+    subtasks=_first(30, task_lists.subtasks, _FINISHED_WITH),
+    activities=_first(20, relations.activities_of_task, _ACTIVITY),
 )
-_BRIEF = _of("Brief", record=_RECORD, outstanding_tasks=(_of("Task", *_SUMMARY), 500), activities=(_ACTIVITY, 50))
+_BRIEF = _of(
+    entities.BRIEF,
+    record=_related(SAME_ROW, _RECORD),
+    outstanding_tasks=_first(500, task_lists.outstanding_for_record, _of(entities.TASK, *_SUMMARY)),
+    activities=_first(50, relations.activities_of_record, _ACTIVITY),
+)
 
 
 def _lines(*lines: str | None) -> str:
@@ -64,50 +92,50 @@ def _json(value: Any) -> str | None:
     return None if value is None else orjson.dumps(value).decode()
 
 
-def _summary(task: Row) -> str:
+def _summary(task: Selected) -> str:
     due = f", due {task['due_at']}" if task["due_at"] else ""
     return f"Task #{task['number']} ({task['status']}, {task['priority']}{due}): {inline(task['title'])}"
 
 
-def _finished_with(task: Row) -> str:
+def _finished_with(task: Selected) -> str:
     outcome = task["outcome"] and _body(task["outcome"])
     return _lines(_summary(task), outcome, _labelled("Reason", task["failure_reason"])).rstrip()
 
 
-def _record(record: Row) -> str:
+def _record(record: Selected) -> str:
     reference = f", {inline(record['external_ref'])}" if record["external_ref"] else ""
     heading = f"{record['type'].title()} ({record['id']}{reference}): {inline(record['name'])}"
     return _lines(heading, quoted(record["description"] or ""))
 
 
-def _body(activity: Row) -> str:
+def _body(activity: Selected) -> str:
     if activity["body"] is None:
         return "(redacted)"
     return _lines(quoted(activity["body"]), *(_fact("Source", ref) for ref in activity["source_refs"]))
 
 
-def _activity(activity: Row) -> str:
+def _activity(activity: Selected) -> str:
     kind = activity["type"].removeprefix("TASK_").title()
     return _lines(f"{kind} at {activity['created_at']} by {inline(activity['author']['name'])}", _body(activity))
 
 
-def _attempt(attempt: Row) -> str:
+def _attempt(attempt: Selected) -> str:
     who = f"claimed at {attempt['claimed_at']} by {inline(attempt['owner']['name'])}"
     return _lines(f"Attempt {attempt['number']}, {attempt['state']}, {who}", quoted(attempt["reason"] or ""))
 
 
-def _approval(approval: Row) -> str:
+def _approval(approval: Selected) -> str:
     decider = f" by {inline(approval['decided_by']['name'])}" if approval["decided_by"] else ""
     stale = " (superseded: the task has changed since)" if approval["superseded"] else ""
     asked, decided = _labelled("Asked", approval["reason"]), _labelled("Decision", approval["decision"])
     return _lines(f"{approval['state']}{stale}{decider}", asked, decided).rstrip()
 
 
-def _section(heading: str, page: Row, entry: Callable[[Row], str]) -> Section:
+def _section(heading: str, page: Selected, entry: Callable[[Selected], str]) -> Section:
     return Section(f"## {heading}", [entry(node) for node in page["nodes"]], page["total_count"])
 
 
-def _handoff(task: Row, arguments: Input) -> str:
+def _handoff(task: Selected, arguments: Arguments) -> str:
     facts = _lines(
         _fact("Id", task["id"]),
         _fact("Part of", task["parent"] and _summary(task["parent"])),
@@ -123,15 +151,15 @@ def _handoff(task: Row, arguments: Input) -> str:
         Section("## Last checkpoint", [quoted(checkpoint)] if checkpoint else []),
         _section("Approvals", task["approvals"], _approval),
         _section("Attempts", task["attempts"], _attempt),
-        Section("## Records", [_record(link["record"]) for link in task["links"]]),
-        _section("Waited for", task["waits_for"], _finished_with),
+        Section("## Records", [_record(record) for record in task["records"]]),
+        _section("Waited for", task["blockers"], _finished_with),
         _section("Subtasks", task["subtasks"], _finished_with),
         _section("Recent activity", task["activities"], _activity),
     ]
     return render(sections, arguments["max_chars"])
 
 
-def _brief(brief: Row, arguments: Input) -> str:
+def _brief(brief: Selected, arguments: Arguments) -> str:
     sections = [
         Section("# Brief", [_record(brief["record"])]),
         _section("Outstanding tasks", brief["outstanding_tasks"], _summary),
@@ -140,13 +168,13 @@ def _brief(brief: Row, arguments: Input) -> str:
     return render(sections, arguments["max_chars"])
 
 
-def _check_length(_caller: Caller, given: Input) -> Input:
-    if given["max_chars"] > limits.PROMPT:
+def checked_length(max_chars: int) -> int:
+    if max_chars > limits.PROMPT:
         raise LimitExceeded(f"maxChars: the limit is {limits.PROMPT:,}.")
-    if given["max_chars"] < 1:
+    if max_chars < 1:
         raise BadUserInput("maxChars: must be at least 1.")
-    return given
+    return max_chars
 
 
-HANDOFF = Read(_check_length, finish=_handoff, source="itself", needs=_HANDOFF, weight=_WEIGHT)
-BRIEF_MARKDOWN = Read(_check_length, finish=_brief, source="itself", needs=_BRIEF, weight=10 * _WEIGHT)
+HANDOFF = Source(lambda task, builder: builder.of(_HANDOFF).view(task), finish=_handoff)
+BRIEF = Source(lambda record, builder: builder.of(_BRIEF).view(record), finish=_brief)

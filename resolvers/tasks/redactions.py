@@ -3,108 +3,95 @@
 An admin may erase anyone's words, and others only their own: an agent must not erase the terms of its approval.
 """
 
-from sqlalchemy import Table
+from typing import TypeVar, cast
 
-from ...domain.forms import form
-from ...domain.refusals import Forbidden, NotFound
-from ...domain.validation import uuid
-from ...domain.vocabulary import ApprovalState, AttemptState, EventType, Input, Role, Row
+from strawberry import ID
+
+from ...domain.refusals import Forbidden
+from ...domain.rows import ApprovalRow, AttemptRow, UsageEntryRow
+from ...domain.validation import task_ref
+from ...domain.vocabulary import ApprovalState, AttemptState, EventType, Role
 from ...persistence import replays, tables
-from ...persistence.engine import lookups
-from ..core import results
-from ..core.results import Result
-from ..core.writes import WORKERS, Write, mutation
+from ...persistence.tables.columns import TableOf
+from ...schema.core.arguments import RedactInput
+from ...schema.payloads import RedactionPayload
+from ..core.writes import WORKERS, Write, transition
 from .revisions import find_task
 
+OfTask = TypeVar("OfTask", AttemptRow, ApprovalRow, UsageEntryRow)
+
 _REDACTED = "[redacted]"
-_BY_ID = form(id=uuid)
 
 
-@mutation(WORKERS, _BY_ID)
-async def redact_attempt(write: Write, given: Input) -> Result:
-    attempt = await _find(write, tables.attempts, given, "attempt")
-    erased = _own_words(write, attempt, checkpoint="owner_id", reason="ended_by_id")
+@transition("redact_attempt", WORKERS)
+async def redact_attempt(write: Write, input: RedactInput) -> RedactionPayload:
+    attempt = await write.existing(tables.attempts, {"id": input.id}, "attempt")
+    erased = _own_words(write, attempt, checkpoint=attempt["owner_id"], reason=attempt["ended_by_id"])
     if "reason" in erased and attempt["ended_as"] == AttemptState.FAILED:
         _erase_as_failure_reason(write, attempt["task_id"], attempt["reason"])
     if "reason" in erased and attempt["ended_as"] == AttemptState.PAUSED:
-        asked = {"task_id": attempt["task_id"], "requested_at": attempt["ended_at"]}
-        write.effects.update(tables.approvals, {"reason": _REDACTED}, **asked)
-    _erase(write, tables.attempts, attempt, erased | ({"checkpoint": None} if "checkpoint" in erased else {}))
-    return await _announce(write, attempt)
+        asked: ApprovalRow = {"task_id": attempt["task_id"], "requested_at": str(attempt["ended_at"])}
+        write.effects.update(tables.approvals, {"reason": _REDACTED}, asked)
+    if "checkpoint" in erased:
+        erased["checkpoint"] = None
+    return await _erase(write, tables.attempts, attempt, erased)
 
 
-@mutation(WORKERS, _BY_ID)
-async def redact_approval(write: Write, given: Input) -> Result:
-    approval = await _find(write, tables.approvals, given, "approval")
-    erased = _own_words(write, approval, reason="requested_by_id", decision="decided_by_id")
+@transition("redact_approval", WORKERS)
+async def redact_approval(write: Write, input: RedactInput) -> RedactionPayload:
+    approval = await write.existing(tables.approvals, {"id": input.id}, "approval")
+    erased = _own_words(write, approval, reason=approval["requested_by_id"], decision=approval["decided_by_id"])
     if "reason" in erased:
-        paused = {"task_id": approval["task_id"], "ended_as": AttemptState.PAUSED, "ended_at": approval["requested_at"]}
-        write.effects.update(tables.attempts, {"reason": _REDACTED}, **paused)
+        paused: AttemptRow = {"task_id": approval["task_id"], "ended_at": approval["requested_at"]}
+        write.effects.update(tables.attempts, {"reason": _REDACTED}, paused | {"ended_as": AttemptState.PAUSED})
     if "decision" in erased and approval["state"] == ApprovalState.REJECTED:
         _erase_as_failure_reason(write, approval["task_id"], approval["decision"])
-    _erase(write, tables.approvals, approval, erased)
-    return await _announce(write, approval)
+    return await _erase(write, tables.approvals, approval, erased)
 
 
-@mutation(WORKERS, _BY_ID)
-async def redact_usage(write: Write, given: Input) -> Result:
-    entry = await _find(write, tables.usage_entries, given, "usage entry")
-    authors = dict.fromkeys(("model", "workflow_run_id", "session_id"), "recorded_by_id")
-    _erase(write, tables.usage_entries, entry, _own_words(write, entry, **authors))
-    return await _announce(write, entry)
+@transition("redact_usage", WORKERS)
+async def redact_usage(write: Write, input: RedactInput) -> RedactionPayload:
+    entry = await write.existing(tables.usage_entries, {"id": input.id}, "usage entry")
+    author = entry["recorded_by_id"]
+    erased = _own_words(write, entry, model=author, workflow_run_id=author, session_id=author)
+    return await _erase(write, tables.usage_entries, entry, erased)
 
 
-@mutation(WORKERS, form())
-async def redact_task(write: Write, given: Input) -> Result:
+@transition("redact_task", WORKERS, id=task_ref)
+async def redact_task(write: Write, input: RedactInput) -> RedactionPayload:
     await write.session.begin()
-    task = await find_task(write, given["id"])
+    task = await find_task(write, input.id)
     await replays.forget_task_text(write.session, task["id"])
-    write.task_event(EventType.TEXT_REDACTED, task, subject_id=task["id"])
-    return _result(task)
+    write.task_event(EventType.TEXT_REDACTED, task, {"subject_id": task["id"]})
+    return RedactionPayload(redacted_id=ID(task["id"]))
 
 
-@mutation(WORKERS, _BY_ID)
-async def redact_record(write: Write, given: Input) -> Result:
+@transition("redact_record", WORKERS)
+async def redact_record(write: Write, input: RedactInput) -> RedactionPayload:
     await write.session.begin()
-    record = await _find(write, tables.records, given, "record")
-    await replays.forget_record_text(write.session, record)
-    write.event(EventType.TEXT_REDACTED, record_id=record["id"], subject_id=record["id"])
-    return _result(record)
+    await replays.forget_record_text(write.session, await write.existing(tables.records, {"id": input.id}, "record"))
+    write.event(EventType.TEXT_REDACTED, {"record_id": input.id, "subject_id": input.id})
+    return RedactionPayload(redacted_id=input.id)
 
 
-async def _find(write: Write, table: Table, given: Input, noun: str) -> Row:
-    row = await lookups.row(write.session, table, id=given["id"])
-    if row is None:
-        raise NotFound(noun)
-    return row
-
-
-def _own_words(write: Write, row: Row, **authors: str) -> Row:
-    """Given the column that names each text's author, the new values of the texts that the caller may erase."""
-    is_admin = write.caller.role == Role.ADMIN
-    own = [text for text, author in authors.items() if is_admin or row[author] == write.caller.id]
+def _own_words(write: Write, row: OfTask, **authors: str | None) -> OfTask:
+    """Given the author of each column of text, the new values of those that the caller may erase."""
+    own = [text for text, author in authors.items() if write.caller.role == Role.ADMIN or author == write.caller.id]
     if not own:
         raise Forbidden("Only its author or an admin may redact this. Ask one of them.")
-    return {text: _REDACTED for text in own if row[text] is not None}
+    return cast(OfTask, {text: _REDACTED for text in own if row[text] is not None})
 
 
-def _erase(write: Write, table: Table, row: Row, values: Row) -> None:
-    if values:
-        write.effects.update(table, values, id=row["id"])
-
-
-def _erase_as_failure_reason(write: Write, task_id: str, text: str) -> None:
+def _erase_as_failure_reason(write: Write, task_id: str, text: str | None) -> None:
     """Only where it is a copy: an imported task may have gone on after a failure."""
-    write.effects.update(tables.tasks, {"failure_reason": _REDACTED}, id=task_id, failure_reason=text)
+    write.effects.update(tables.tasks, {"failure_reason": _REDACTED}, {"id": task_id, "failure_reason": text})
 
 
-async def _announce(write: Write, row: Row) -> Result:
-    if row["task_id"]:
-        write.task_event(EventType.TEXT_REDACTED, await find_task(write, row["task_id"]), subject_id=row["id"])
+async def _erase(write: Write, table: TableOf[OfTask], row: OfTask, values: OfTask) -> RedactionPayload:
+    if values:
+        write.effects.update(table, values, cast(OfTask, {"id": row["id"]}))
+    if task_id := row["task_id"]:
+        write.task_event(EventType.TEXT_REDACTED, await find_task(write, task_id), {"subject_id": row["id"]})
     else:
-        write.event(EventType.TEXT_REDACTED, subject_id=row["id"])
-    return _result(row)
-
-
-def _result(row: Row) -> Result:
-    return results.stored("RedactionPayload", redacted_id=row["id"])
+        write.event(EventType.TEXT_REDACTED, {"subject_id": row["id"]})
+    return RedactionPayload(redacted_id=ID(row["id"]))

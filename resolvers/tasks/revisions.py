@@ -3,17 +3,22 @@
 from collections.abc import Iterable
 
 from ...domain.refusals import InvalidState, NotFound, RevisionConflict
-from ...domain.vocabulary import OUTSTANDING, EventType, Input, Row, TaskRef, TaskStatus
+from ...domain.rows import TaskRow, TaskVersionRow, changed_columns
+from ...domain.vocabulary import OUTSTANDING, EventType, TaskRef, TaskStatus
 from ...persistence import tables, tasks
-from ..core.results import shown_task
+from ...persistence.tasks import FoundTask
+from ...schema.core.arguments import RevisionInput
+from ...schema.core.inputs import settables
+from ...schema.tasks.settable import TaskContent
+from ...schema.tasks.types import Record, Task
 from ..core.writes import Write
+from .results import shown_task
 
 # The names under which events report columns. Columns that are not listed are bookkeeping.
 _REPORTED_AS = {
-    **{name: name for name in ("title", "description", "status", "priority", "labels", "custom_fields", "intent")},
-    **{name: name for name in ("payload_ref", "assigned_agent_id", "team_id", "due_at", "not_before", "parent_id")},
-    **{name: name for name in ("max_attempts", "budget_usd", "budget_tokens", "failure_reason")},
-    **{name: name for name in ("completed_at", "archived_at")},
+    **{name: name for name in settables(TaskContent)},
+    **{name: name for name in ("status", "custom_fields", "assigned_agent_id", "team_id", "parent_id")},
+    **{name: name for name in ("failure_reason", "completed_at", "archived_at")},
     "record_ids": "links",
     "outcome_id": "outcome",
     "claim_id": "claim",
@@ -21,57 +26,57 @@ _REPORTED_AS = {
 }
 
 
-async def find_task(write: Write, ref: TaskRef) -> Row:
+async def find_task(write: Write, ref: TaskRef) -> FoundTask:
     task = await tasks.find(write.session, ref)
     if task is None:
         raise NotFound("task")
     return task
 
 
-def require_revision(current: Row, given: Input) -> None:
-    """`current` is a task or a record, as it would be shown."""
-    if current["revision"] != given["expected_revision"]:
-        raise RevisionConflict(
-            f"Expected revision {given['expected_revision']}, but it is now {current['revision']}. "
-            "Read it again, and if the change still makes sense, send it with that revision.",
-            current_revision=current["revision"],
-            current=current,
-        )
+def revision_conflict(current: Task | Record, input: RevisionInput) -> RevisionConflict:
+    return RevisionConflict(
+        f"Expected revision {input.expected_revision}, but it is now {current.revision}. "
+        "Read it again, and if the change still makes sense, send it with that revision.",
+        current_revision=current.revision,
+        current=current,
+    )
 
 
-def require_task_revision(write: Write, task: Row, given: Input) -> None:
-    if task["revision"] != given["expected_revision"]:
-        require_revision(shown_task(task, write.session), given)
+def require_revision(write: Write, task: TaskRow, input: RevisionInput) -> None:
+    if task["revision"] != input.expected_revision:
+        raise revision_conflict(shown_task(write.session, task), input)
 
 
-async def task_at_revision(write: Write, given: Input) -> Row:
-    task = await find_task(write, given["id"])
-    require_task_revision(write, task, given)
+async def task_at_revision(write: Write, input: RevisionInput) -> FoundTask:
+    task = await find_task(write, input.id)
+    require_revision(write, task, input)
     return task
 
 
-def invalid_state(write: Write, task: Row, message: str) -> InvalidState:
-    return InvalidState(message, current=shown_task(task, write.session))
+def invalid_state(write: Write, task: TaskRow, message: str) -> InvalidState:
+    return InvalidState(message, current=shown_task(write.session, task))
 
 
-def require_unarchived(write: Write, task: Row) -> None:
+def require_unarchived(write: Write, task: TaskRow) -> None:
     if task["archived_at"]:
         raise invalid_state(write, task, f"Task #{task['number']} is archived. Restore it first.")
 
 
-def _standing(task: Row) -> tuple[object, ...]:
+def _standing(task: TaskRow) -> tuple[object, ...]:
     """As much of a task's state as matters to the tasks around it."""
     under_way = task["status"] in OUTSTANDING and task["status"] != TaskStatus.AWAITING_APPROVAL
     return under_way or task["status"], task["archived_at"] is None, task["not_before"], task["deferred"]
 
 
-def _stopped_by_requester(write: Write, task: Row, status: str) -> bool:
+def _stopped_by_requester(write: Write, task: TaskRow, status: TaskStatus) -> bool:
     """Cancelling a task that someone else had blocked, or that awaits approval, gives no right to reopen it."""
     was_free = task["status"] in (TaskStatus.OPEN, TaskStatus.IN_PROGRESS) or task["stopped_by_requester"]
     return write.caller.sees_only_own_tasks and status != TaskStatus.OPEN and was_free
 
 
-def revise(write: Write, task: Row, values: Row, *events: EventType, also_changed: Iterable[str] = ()) -> Row:
+def revise(
+    write: Write, task: TaskRow, values: TaskRow, *events: EventType, also_changed: Iterable[str] = ()
+) -> TaskRow:
     """Makes the task's next revision, provided that it is still as it was read, and returns it."""
     values = values | {"revision": task["revision"] + 1}
     if EventType.CLAIM_RENEWED not in events:
@@ -80,20 +85,26 @@ def revise(write: Write, task: Row, values: Row, *events: EventType, also_change
     if "status" in values:
         implied["stopped_by_requester"] = _stopped_by_requester(write, task, values["status"])
         implied["deferred"] = task["deferred"] and values["status"] == TaskStatus.BLOCKED
-    values |= {name: value for name, value in implied.items() if value != task[name]}
+    values |= changed_columns(task, implied)
     revised = task | values
-    seen = {name: task[name] for name in ("id", "revision", "holds", "ancestors_not_before", "connected")}
-    write.effects.update_unchanged(tables.tasks, values, **seen)
+    seen: TaskRow = {
+        "id": task["id"],
+        "revision": task["revision"],
+        "holds": task["holds"],
+        "ancestors_not_before": task["ancestors_not_before"],
+        "connected": task["connected"],
+    }
+    write.effects.update_unchanged(tables.tasks, values, seen)
     if task["record_ids"] and (rank := tasks.brief_rank(revised)) != tasks.brief_rank(task):
-        write.effects.update(tables.task_links, {"brief_rank": rank}, task_id=task["id"])
+        write.effects.update(tables.task_links, {"brief_rank": rank}, {"task_id": task["id"]})
 
-    overwritten = {name: task[name] for name, value in values.items() if value != task[name]}
-    version = {"task_id": task["id"], "revision": task["revision"], "overwritten": overwritten}
-    write.effects.insert(tables.task_versions, version | {"names": list(overwritten), "created_at": write.now})
+    names = list(changed_columns(task, values))
+    version: TaskVersionRow = {"task_id": task["id"], "revision": task["revision"], "created_at": write.now}
+    write.effects.insert(tables.task_versions, version | {"names": names, "overwritten": {n: task[n] for n in names}})
 
-    changed = dict.fromkeys([*(_REPORTED_AS[name] for name in overwritten if name in _REPORTED_AS), *also_changed])
+    changed = dict.fromkeys([*(_REPORTED_AS[name] for name in names if name in _REPORTED_AS), *also_changed])
     for event in events:
-        write.task_event(event, revised, changed, previous_status=task["status"], revision=revised["revision"])
+        write.task_event(event, revised, {"previous_status": task["status"], "revision": revised["revision"]}, changed)
     if task["connected"] and _standing(task) != _standing(revised):
         write.unsettled.standings.append(task["id"])
     return revised

@@ -4,16 +4,18 @@ import asyncio
 from collections.abc import Awaitable, Callable, Hashable
 from contextvars import Context
 from dataclasses import dataclass, field
+from typing import TypeVar
 
-from ...domain.forms import TASK_FILTER
 from ...domain.refusals import NothingToClaim
-from ...domain.vocabulary import EventType, Input, Row
+from ...domain.rows import EventRow
+from ...domain.vocabulary import EventType
 from ...persistence import queue, replays
 from ...persistence.engine.database import Session
+from ...persistence.selection.builder import Arguments
 from ..core.jobs import repeat
-from ..core.writes import claim_key
 from ..events.feeds import Feed, Feeds
-from . import filters
+
+T = TypeVar("T")
 
 # Time alone frees a task when a lease lapses or `notBefore` passes, and no event says so.
 _LOOK_SECONDS = 0.5
@@ -36,7 +38,7 @@ class _Waiter:
 
 
 class _WaitingGroup:
-    def __init__(self, feed: Feed, wanted: Input) -> None:
+    def __init__(self, feed: Feed, wanted: Arguments) -> None:
         self._feed, self._wanted = feed, wanted
         self._seen = feed.head
         # In order of arrival.
@@ -62,7 +64,7 @@ class _WaitingGroup:
                 return
             await feed.advanced.wait(again_at - loop.time())
 
-    async def _answered_elsewhere(self, news: list[Row] | None) -> list[_Waiter]:
+    async def _answered_elsewhere(self, news: list[EventRow] | None) -> list[_Waiter]:
         """A call and its retry may both be waiting, on any servers. Once one has claimed, the other is due a replay."""
         claimants = {event["actor_id"] for event in news or () if event["type"] == EventType.TASK_CLAIMED}
         twins = [waiter for waiter in self.waiters if news is None or waiter.agent_id in claimants]
@@ -85,36 +87,31 @@ class ClaimWaiters:
             for waiter in group.waiters:
                 waiter.called.set()
 
-    async def claim(self, session: Session, given: Input, attempt: Callable[[], Awaitable[Row]], latest: float) -> Row:
-        """Attempts until there is something other than `NothingToClaim`, or `wait_seconds` or `latest` has passed."""
-        deadline = min(asyncio.get_running_loop().time() + given["wait_seconds"], latest)
-        result = await attempt()
-        if not _is_nothing(result) or self._closed:
-            return result
-        wanted = filters.for_reading(TASK_FILTER(given.get("filter") or {}))
-        key = session.caller.workspace_id, repr(wanted)
-        waiter, in_time = _Waiter(session.caller.id or "", claim_key(session.caller, given)), True
+    async def wait(
+        self, session: Session, wanted: Arguments, key: str, attempt: Callable[[], Awaitable[T]], deadline: float
+    ) -> T:
+        """Attempts whenever there may be work, until that does not raise `NothingToClaim` or the deadline passes."""
+        waiter, likeness = _Waiter(session.caller.id or "", key), (session.caller.workspace_id, repr(wanted))
         async with self._feeds.following(session.caller.workspace_id) as feed:
-            group = self._groups[key] = self._groups.get(key) or _WaitingGroup(feed, wanted)
+            group = self._groups[likeness] = self._groups.get(likeness) or _WaitingGroup(feed, wanted)
             group.waiters[waiter] = None
             try:
-                while _is_nothing(result) and in_time and not self._closed:
+                while True:
                     # Even when time is up it tries once more, since the key may have been used meanwhile.
-                    in_time = await _is_called(waiter, deadline)
+                    in_time = not self._closed and await _is_called(waiter, deadline)
                     # Its credential may have been revoked while it waited.
                     session.reconfirm_credential()
-                    result = await attempt()
+                    try:
+                        return await attempt()
+                    except NothingToClaim:
+                        if self._closed or not in_time:
+                            raise
                     waiter.rests.set()
             finally:
                 waiter.rests.set()
                 del group.waiters[waiter]
                 if not group.waiters:
-                    self._groups.pop(key).task.cancel()
-        return result
-
-
-def _is_nothing(result: Row) -> bool:
-    return result["__typename"] == NothingToClaim.__name__
+                    self._groups.pop(likeness).task.cancel()
 
 
 async def _is_called(waiter: _Waiter, deadline: float) -> bool:

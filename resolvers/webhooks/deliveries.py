@@ -7,14 +7,15 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ...domain import limits, timestamps
-from ...domain.vocabulary import DeliveryState, Row, camel_case
+from ...domain.cursors import event_cursor
+from ...domain.rows import DeliveryRow, EventRow, Json, WebhookRow
+from ...domain.vocabulary import DeliveryState, camel_case
 from ...domain.webhooks import RETRY_SECONDS
 from ...persistence import deliveries, tables
 from ...persistence.engine import lookups
 from ...persistence.engine.database import Contention, Session
 from ...persistence.engine.effects import Effects
 from ..core.writes import Write, new_id
-from ..reads import event_cursor
 
 CALLS_AT_ONCE = 8
 # If the server dies during its turn, another takes over after this long.
@@ -33,17 +34,14 @@ class Outcome(NamedTuple):
     error: str | None
 
 
-# Given a webhook and one of its deliveries.
-Send = Callable[[Row, Row], Awaitable[Outcome]]
+Send = Callable[[WebhookRow, DeliveryRow], Awaitable[Outcome]]
 
 
-async def queue(write: Write, news: list[Row]) -> None:
+async def queue(write: Write, news: list[EventRow]) -> None:
     """Commits with maintenance's place in the feed, so each event is queued once."""
     webhooks = await lookups.rows(write.session, tables.webhooks) if news else []
     positions = [event["position"] for event in news if any(_wants(webhook, event) for webhook in webhooks)]
-    if not positions:
-        return
-    events = await lookups.rows(write.session, tables.events, position=positions)
+    events = await lookups.among(write.session, tables.events, "position", positions)
     for event in sorted(events, key=lambda event: event["position"]):
         payload = _payload(event)
         for webhook in webhooks:
@@ -51,23 +49,27 @@ async def queue(write: Write, news: list[Row]) -> None:
                 add(write, webhook["id"], payload)
 
 
-def _wants(webhook: Row, event: Row) -> bool:
+def _wants(webhook: WebhookRow, event: EventRow) -> bool:
     of_type = webhook["types"] is None or event["type"] in webhook["types"]
     return of_type and event["position"] > webhook["starts_after"]
 
 
-def _payload(event: Row) -> Row:
+def _payload(event: EventRow) -> Json:
     data = {camel_case(name): event[name] for name in _EVENT_FACTS} | {"cursor": event_cursor(event["position"])}
     return {"type": event["type"], "timestamp": event["occurred_at"], "data": data}
 
 
-def add(write: Write, webhook_id: str, payload: Row) -> str:
-    """Returns the new delivery's id."""
-    delivery: Row = {"id": new_id(), "webhook_id": webhook_id, "payload": payload, "created_at": write.now}
+def add(write: Write, webhook_id: str, payload: Json) -> DeliveryRow:
+    delivery = tables.webhook_deliveries.blank | {
+        "id": new_id(),
+        "webhook_id": webhook_id,
+        "payload": payload,
+        "created_at": write.now,
+    }
     delivery |= {"event_id": payload["data"]["id"], "event_type": payload["type"]}
     delivery |= {"state": DeliveryState.PENDING, "attempt_count": 0, "next_attempt_at": write.now}
     write.effects.insert(tables.webhook_deliveries, delivery)
-    return delivery["id"]
+    return delivery
 
 
 async def attempt_due(session: Session, webhook_id: str, send: Send) -> None:
@@ -81,15 +83,15 @@ async def attempt_due(session: Session, webhook_id: str, send: Send) -> None:
     await lookups.touch(session)
     effects, now = Effects(session), session.now
     standing = _standing(webhook, outcomes, now)
-    effects.update_unchanged(tables.webhooks, standing, id=webhook_id, busy_until=webhook["busy_until"])
+    effects.update_unchanged(tables.webhooks, standing, {"id": webhook_id, "busy_until": webhook["busy_until"]})
     for delivery, outcome in zip(due, outcomes, strict=True):
-        effects.update(tables.webhook_deliveries, _attempted(delivery, outcome, now), id=delivery["id"])
+        effects.update(tables.webhook_deliveries, _attempted(delivery, outcome, now), {"id": delivery["id"]})
     # The webhook is gone, or the turn ran out and these deliveries are now another server's.
     with suppress(Contention):
         await effects.apply()
 
 
-def _standing(webhook: Row, outcomes: list[Outcome], now: str) -> Row:
+def _standing(webhook: WebhookRow, outcomes: list[Outcome], now: str) -> WebhookRow:
     if not outcomes:
         return {"busy_until": now}
     if all(outcome.error for outcome in outcomes):
@@ -97,12 +99,12 @@ def _standing(webhook: Row, outcomes: list[Outcome], now: str) -> Row:
     return {"busy_until": now, "failing_since": None}
 
 
-def _attempted(delivery: Row, outcome: Outcome, now: str) -> Row:
-    earlier_attempts: int = delivery["attempt_count"]
+def _attempted(delivery: DeliveryRow, outcome: Outcome, now: str) -> DeliveryRow:
+    earlier_attempts = delivery["attempt_count"]
     state, next_attempt_at = DeliveryState.FAILED if outcome.error else DeliveryState.SUCCEEDED, None
     if outcome.error and earlier_attempts < len(RETRY_SECONDS):
         # Spread out, so that what failed together does not all come back together.
         wait = RETRY_SECONDS[earlier_attempts] * random.uniform(1, 1.1)
         state, next_attempt_at = DeliveryState.PENDING, timestamps.later(now, wait)
-    progress = {"state": state, "attempt_count": earlier_attempts + 1, "next_attempt_at": next_attempt_at}
-    return progress | {"last_attempt_at": now} | outcome._asdict()
+    progress: DeliveryRow = {"state": state, "attempt_count": earlier_attempts + 1, "next_attempt_at": next_attempt_at}
+    return progress | {"last_attempt_at": now, "response_status": outcome.response_status, "error": outcome.error}

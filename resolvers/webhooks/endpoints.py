@@ -1,77 +1,68 @@
 """What admins do with webhooks. A receipt only names the webhook, so that deletion takes its URL from replays too."""
 
 from ...domain import limits
-from ...domain.forms import form
-from ...domain.refusals import InvalidInput, NotFound
-from ...domain.validation import never_null, uuid
-from ...domain.vocabulary import EventType, Input, Row
+from ...domain.rows import WebhookRow, changed_columns
+from ...domain.vocabulary import EventType
 from ...domain.webhooks import new_secret
 from ...persistence import events, tables
-from ...persistence.engine import locks, lookups
-from ..core import results
-from ..core.results import Result
-from ..core.writes import ADMINS, Write, mutation, new_id
+from ...persistence.engine import locks
+from ...schema.core.inputs import sent_values
+from ...schema.core.objects import shown
+from ...schema.payloads import WebhookDeletedPayload, WebhookDeliveryPayload, WebhookPayload
+from ...schema.webhooks import inputs
+from ...schema.webhooks.types import Webhook, WebhookDelivery
+from ..core.writes import ADMINS, Write, new_id, transition
+from ..workspace.workspaces import require_room
 from . import deliveries
 
 
-@mutation(ADMINS, form())
-async def create_webhook(write: Write, given: Input) -> Result:
+@transition("create_webhook", ADMINS)
+async def create_webhook(write: Write, input: inputs.WebhookCreateInput) -> WebhookPayload:
     # Before the transaction begins, so that the feed is not kept locked.
     await events.publish(write.session)
-    await locks.change_setup(write.session)
-    if await lookups.count(write.session, tables.webhooks) >= limits.WEBHOOKS:
-        raise InvalidInput([("url", f"would pass the limit of {limits.WEBHOOKS} webhooks in a workspace")])
-    webhook: Row = {name: given.get(name) for name in ("url", "types", "enabled")}
+    await require_room(write, tables.webhooks, limits.WEBHOOKS, "url")
+    webhook = tables.webhooks.blank | {"url": input.url, "types": input.types, "enabled": input.enabled}
     webhook |= {"id": new_id(), "secret": new_secret(), "created_at": write.now, "busy_until": write.now}
     write.effects.insert(tables.webhooks, webhook | {"starts_after": (await events.extent(write.session))["head"]})
-    write.event(EventType.WEBHOOK_CREATED, subject_id=webhook["id"])
-    return _result(webhook, webhook["secret"])
+    write.event(EventType.WEBHOOK_CREATED, {"subject_id": webhook["id"]})
+    return WebhookPayload(webhook=shown(Webhook, webhook), secret=webhook["secret"])
 
 
-@mutation(ADMINS, form(id=uuid, changes=form(never_null("url", "enabled"))))
-async def update_webhook(write: Write, given: Input) -> Result:
-    webhook = await _existing(write, given["id"])
-    changes = {name: value for name, value in given["changes"].items() if value != webhook[name]}
+@transition("update_webhook", ADMINS)
+async def update_webhook(write: Write, input: inputs.WebhookUpdateInput) -> WebhookPayload:
+    webhook = await _existing(write, input.id)
+    changes: WebhookRow = changed_columns(webhook, sent_values(input.changes))
     if changes:
-        write.effects.update(tables.webhooks, changes, id=webhook["id"])
-    write.event(EventType.WEBHOOK_UPDATED, changes, subject_id=webhook["id"])
-    return _result(webhook)
+        write.effects.update(tables.webhooks, changes, {"id": input.id})
+    write.event(EventType.WEBHOOK_UPDATED, {"subject_id": input.id}, changes)
+    return WebhookPayload(webhook=shown(Webhook, webhook | changes), secret=None)
 
 
-@mutation(ADMINS, form(id=uuid))
-async def replace_webhook_secret(write: Write, given: Input) -> Result:
-    webhook, secret = await _existing(write, given["id"]), new_secret()
-    write.effects.update(tables.webhooks, {"secret": secret}, id=webhook["id"])
-    write.event(EventType.WEBHOOK_SECRET_REPLACED, subject_id=webhook["id"])
-    return _result(webhook, secret)
+@transition("replace_webhook_secret", ADMINS)
+async def replace_webhook_secret(write: Write, input: inputs.WebhookSecretReplaceInput) -> WebhookPayload:
+    webhook, secret = await _existing(write, input.id), new_secret()
+    write.effects.update(tables.webhooks, {"secret": secret}, {"id": input.id})
+    write.event(EventType.WEBHOOK_SECRET_REPLACED, {"subject_id": input.id})
+    return WebhookPayload(webhook=shown(Webhook, webhook), secret=secret)
 
 
-@mutation(ADMINS, form(id=uuid))
-async def delete_webhook(write: Write, given: Input) -> Result:
-    webhook = await _existing(write, given["id"])
-    write.effects.delete(tables.webhooks, id=webhook["id"])
-    write.event(EventType.WEBHOOK_DELETED, subject_id=webhook["id"])
-    return results.stored("WebhookDeletedPayload", deleted_id=webhook["id"])
+@transition("delete_webhook", ADMINS)
+async def delete_webhook(write: Write, input: inputs.WebhookDeleteInput) -> WebhookDeletedPayload:
+    await _existing(write, input.id)
+    write.effects.delete(tables.webhooks, {"id": input.id})
+    write.event(EventType.WEBHOOK_DELETED, {"subject_id": input.id})
+    return WebhookDeletedPayload(deleted_id=input.id)
 
 
-@mutation(ADMINS, form(delivery_id=uuid))
-async def redeliver(write: Write, given: Input) -> Result:
-    earlier = await lookups.row(write.session, tables.webhook_deliveries, id=given["delivery_id"])
-    if earlier is None:
-        raise NotFound("delivery")
+@transition("redeliver", ADMINS)
+async def redeliver(write: Write, input: inputs.WebhookRedeliverInput) -> WebhookDeliveryPayload:
+    earlier = await write.existing(tables.webhook_deliveries, {"id": input.delivery_id}, "delivery")
     webhook = await _existing(write, earlier["webhook_id"])
-    delivery_id = deliveries.add(write, webhook["id"], earlier["payload"])
-    write.event(EventType.WEBHOOK_REDELIVERY_REQUESTED, subject_id=webhook["id"])
-    return results.stored("WebhookDeliveryPayload", delivery={"_id": delivery_id})
+    delivery = deliveries.add(write, webhook["id"], earlier["payload"])
+    write.event(EventType.WEBHOOK_REDELIVERY_REQUESTED, {"subject_id": webhook["id"]})
+    return WebhookDeliveryPayload(delivery=shown(WebhookDelivery, delivery))
 
 
-async def _existing(write: Write, webhook_id: str) -> Row:
+async def _existing(write: Write, webhook_id: str) -> WebhookRow:
     await locks.change_setup(write.session)
-    webhook = await lookups.row(write.session, tables.webhooks, id=webhook_id)
-    if webhook is None:
-        raise NotFound("webhook")
-    return webhook
-
-
-def _result(webhook: Row, secret: str | None = None) -> Result:
-    return results.stored("WebhookPayload", {"secret": secret}, webhook={"_id": webhook["id"]})
+    return await write.existing(tables.webhooks, {"id": webhook_id}, "webhook")

@@ -1,105 +1,111 @@
 """A workspace's settings, teams and custom fields, and the operator's way in."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import TypedDict
 
 from sqlalchemy import Table
 
-from ...domain import custom_fields, limits
+from ...domain import limits
 from ...domain.callers import Caller
-from ...domain.forms import form
-from ...domain.refusals import InvalidInput, NotFound, Problem
-from ...domain.validation import never_null, refuse_any, uuid
-from ...domain.vocabulary import AgentKind, EventType, Input, Role, Row
+from ...domain.refusals import InvalidInput, NotFound
+from ...domain.rows import CustomFieldRow, TeamRow, WorkspaceRow, changed_columns
+from ...domain.validation import named, refuse_any
+from ...domain.vocabulary import AgentKind, EventType, Role
 from ...persistence import tables
 from ...persistence.engine import locks, lookups
 from ...persistence.engine.database import Database, Session
-from ..core import results
-from ..core.results import Result
-from ..core.writes import ADMINS, Write, mutation, new_id
+from ...schema.core.inputs import changed_values, initial_values, settables
+from ...schema.core.objects import shown
+from ...schema.payloads import AgentPayload, CustomFieldPayload, TeamPayload, WorkspacePayload
+from ...schema.workspace import inputs
+from ...schema.workspace.members import Team
+from ...schema.workspace.types import CustomField, Workspace
+from ..core.writes import ADMINS, Write, new_id, transition
 from . import agents
 
-_DEFAULTS = {
-    "default_max_attempts": 5,
-    "contributors_take_over": False,
-    "auto_assign": False,
-    "reminder_interval_seconds": 4 * 60 * 60,
-}
+
+class AdminAccess(TypedDict):
+    """As the operator's commands print it."""
+
+    workspaceId: str
+    agentId: str
+    token: str
 
 
-async def create_workspace(database: Database, name: str) -> Row:
-    """Returns the new workspace's id, and its first admin's id and token."""
-    form()({"name": name})
-    workspace_id = new_id()
-    session = Session(database, Caller(workspace_id))
+async def create_workspace(database: Database, name: str) -> AdminAccess:
+    named("name", settables(inputs.WorkspaceSettings)["name"].check, name)
+    session = Session(database, Caller(new_id()))
     await lookups.touch(session)
     write = Write(session)
-    write.effects.insert(tables.workspaces, {"id": workspace_id, "name": name, "created_at": write.now} | _DEFAULTS)
+    workspace: WorkspaceRow = initial_values(inputs.WorkspaceSettings) | {"name": name}
+    write.effects.insert(tables.workspaces, workspace | {"id": session.caller.workspace_id, "created_at": write.now})
     write.effects.insert(tables.task_numbers, {"last_number": 0})
     write.effects.insert(tables.feeds, {"head": 0, "pruned_through": 0})
-    write.effects.insert(tables.chores, {"swept_through": 0, "due_at": write.now})
-    admin = agents.add(write, {"name": "Admin", "kind": AgentKind.HUMAN, "role": Role.ADMIN}).payload
+    write.effects.insert(tables.maintenance, {"swept_through": 0, "due_at": write.now})
+    admin = agents.add(write, {"name": "Admin", "kind": AgentKind.HUMAN, "role": Role.ADMIN})
     await write.commit()
-    return {"workspaceId": workspace_id, "agentId": admin["agent"]["id"], "token": admin["token"]}
+    return _access(session, admin)
 
 
-async def replace_admin_token(database: Database, workspace_id: str, agent_id: str | None) -> Row:
+async def replace_admin_token(database: Database, workspace_id: str, agent_id: str | None) -> AdminAccess:
     """For a lost token: gives the named admin, or the longest-serving one, a new one."""
     session = Session(database, Caller(workspace_id))
-    admins = await lookups.rows(session, tables.agents, role=Role.ADMIN)
-    ids = sorted(admin["id"] for admin in admins if not admin["revoked_at"] and agent_id in (None, admin["id"]))
+    admins = await lookups.rows(session, tables.agents, {"role": Role.ADMIN})
+    ids = [admin["id"] for admin in admins if not admin["revoked_at"] and agent_id in (None, admin["id"])]
     if not ids:
         raise NotFound("admin")
     async with session.atomic():
         write = Write(session)
-        result = await agents.replace_token.transition(write, {"id": ids[0]})
+        admin = await agents.give_new_token(write, min(ids))
         await write.commit()
-    return {"workspaceId": workspace_id, "agentId": ids[0], "token": result.payload["token"]}
+    return _access(session, admin)
 
 
-@mutation(ADMINS, form(changes=form(never_null("name", *_DEFAULTS))))
-async def update_workspace(write: Write, given: Input) -> Result:
+def _access(session: Session, admin: AgentPayload) -> AdminAccess:
+    return {"workspaceId": session.caller.workspace_id, "agentId": admin.agent.id, "token": str(admin.token)}
+
+
+@transition("update_workspace", ADMINS)
+async def update_workspace(write: Write, input: inputs.WorkspaceUpdateInput) -> WorkspacePayload:
     await locks.change_setup(write.session)
     (workspace,) = await lookups.rows(write.session, tables.workspaces)
-    changes = {name: value for name, value in given["changes"].items() if value != workspace[name]}
+    changes: WorkspaceRow = changed_columns(workspace, changed_values(inputs.WorkspaceSettings, input.changes))
     if changes:
-        write.effects.update(tables.workspaces, changes)
-    write.event(EventType.WORKSPACE_UPDATED, changes, subject_id=workspace["id"])
-    return results.stored("WorkspacePayload", workspace=results.shown("Workspace", workspace | changes))
+        write.effects.update(tables.workspaces, changes, {})
+    write.event(EventType.WORKSPACE_UPDATED, {"subject_id": workspace["id"]}, changes)
+    return WorkspacePayload(workspace=shown(Workspace, workspace | changes))
 
 
-@mutation(ADMINS, form())
-async def create_team(write: Write, given: Input) -> Result:
+@transition("create_team", ADMINS)
+async def create_team(write: Write, input: inputs.TeamCreateInput) -> TeamPayload:
     await require_room(write, tables.teams, limits.TEAMS, "name")
-    member_ids = await _unrevoked(write, given.get("member_ids") or [], "memberIds")
-    team = add_team(write, given | {"id": new_id()}, member_ids)
-    return results.stored("TeamPayload", team=results.shown("Team", team))
+    member_ids = await _unrevoked(write, input.member_ids or [], "memberIds")
+    return TeamPayload(team=shown(Team, add_team(write, new_id(), input.name, member_ids)))
 
 
-def add_team(write: Write, given: Input, member_ids: list[str]) -> Row:
-    team = {"id": given["id"], "name": given["name"], "created_at": write.now}
+def add_team(write: Write, team_id: str, name: str, member_ids: list[str]) -> TeamRow:
+    team: TeamRow = {"id": team_id, "name": name, "created_at": write.now}
     write.effects.insert(tables.teams, team)
     _add_members(write, team, member_ids)
-    write.event(EventType.TEAM_CREATED, subject_id=team["id"])
+    write.event(EventType.TEAM_CREATED, {"subject_id": team_id})
     return team
 
 
-@mutation(ADMINS, form(id=uuid, changes=form(never_null("name"))))
-async def update_team(write: Write, given: Input) -> Result:
+@transition("update_team", ADMINS)
+async def update_team(write: Write, input: inputs.TeamUpdateInput) -> TeamPayload:
     await locks.change_setup(write.session)
-    team, changes = await lookups.row(write.session, tables.teams, id=given["id"]), given["changes"]
-    if team is None:
-        raise NotFound("team")
-    if "name" in changes:
-        team["name"] = changes["name"]
-        write.effects.update(tables.teams, {"name": team["name"]}, id=team["id"])
-    if "member_ids" in changes:
-        write.effects.delete(tables.team_members, team_id=team["id"])
-        _add_members(write, team, await _unrevoked(write, changes["member_ids"] or [], "changes.memberIds"))
-    write.event(EventType.TEAM_UPDATED, changes, subject_id=team["id"])
-    return results.stored("TeamPayload", team=results.shown("Team", team))
+    team, changes = await write.existing(tables.teams, {"id": input.id}, "team"), input.changes
+    if changes.name:
+        team["name"] = changes.name
+        write.effects.update(tables.teams, {"name": changes.name}, {"id": input.id})
+    if changes.has("member_ids"):
+        write.effects.delete(tables.team_members, {"team_id": input.id})
+        _add_members(write, team, await _unrevoked(write, changes.member_ids or [], "changes.memberIds"))
+    write.event(EventType.TEAM_UPDATED, {"subject_id": input.id}, vars(changes))
+    return TeamPayload(team=shown(Team, team))
 
 
-async def _unrevoked(write: Write, agent_ids: list[str], path: str) -> list[str]:
+async def _unrevoked(write: Write, agent_ids: Sequence[str], path: str) -> list[str]:
     found = await lookups.by_id(write.session, tables.agents, agent_ids)
     refuse_any(
         [
@@ -111,36 +117,29 @@ async def _unrevoked(write: Write, agent_ids: list[str], path: str) -> list[str]
     return list(found)
 
 
-def _add_members(write: Write, team: Row, agent_ids: list[str]) -> None:
+def _add_members(write: Write, team: TeamRow, agent_ids: list[str]) -> None:
     for agent_id in agent_ids:
         write.effects.insert(tables.team_members, {"team_id": team["id"], "agent_id": agent_id})
 
 
-def _options_suit_type(given: Input) -> Iterable[Problem]:
-    if (given["type"] in custom_fields.CHOICES) != bool(given.get("options")):
-        yield "options", "must be given for SELECT and MULTI_SELECT fields, and for no others"
-
-
-@mutation(ADMINS, form(_options_suit_type))
-async def register_custom_field(write: Write, given: Input) -> Result:
+@transition("register_custom_field", ADMINS)
+async def register_custom_field(write: Write, input: inputs.CustomFieldRegisterInput) -> CustomFieldPayload:
     await require_room(write, tables.custom_fields, limits.CUSTOM_FIELDS, "key")
-    if await lookups.row(write.session, tables.custom_fields, key=given["key"]):
+    if await lookups.row(write.session, tables.custom_fields, {"key": input.key}):
         raise InvalidInput([("key", "is already registered")])
-    field: Row = {"key": given["key"], "type": given["type"], "options": given.get("options") or []}
+    field: CustomFieldRow = {"key": input.key, "type": input.type, "options": input.options or []}
     write.effects.insert(tables.custom_fields, field)
-    write.event(EventType.CUSTOM_FIELD_REGISTERED)
-    return results.stored("CustomFieldPayload", custom_field=field)
+    write.event(EventType.CUSTOM_FIELD_REGISTERED, {})
+    return CustomFieldPayload(custom_field=shown(CustomField, field))
 
 
-@mutation(ADMINS, form())
-async def remove_custom_field(write: Write, given: Input) -> Result:
+@transition("remove_custom_field", ADMINS)
+async def remove_custom_field(write: Write, input: inputs.CustomFieldRemoveInput) -> CustomFieldPayload:
     await locks.change_setup(write.session)
-    field = await lookups.row(write.session, tables.custom_fields, key=given["key"])
-    if field is None:
-        raise NotFound("custom field")
-    write.effects.delete(tables.custom_fields, key=field["key"])
-    write.event(EventType.CUSTOM_FIELD_REMOVED)
-    return results.stored("CustomFieldPayload", custom_field=field)
+    field = await write.existing(tables.custom_fields, {"key": input.key}, "custom field")
+    write.effects.delete(tables.custom_fields, {"key": input.key})
+    write.event(EventType.CUSTOM_FIELD_REMOVED, {})
+    return CustomFieldPayload(custom_field=shown(CustomField, field))
 
 
 async def require_room(write: Write, table: Table, most: int, path: str, wanted: int = 1) -> None:

@@ -9,6 +9,7 @@ from graphql import (
     FragmentDefinitionNode,
     FragmentSpreadNode,
     GraphQLError,
+    GraphQLSchema,
     InlineFragmentNode,
     OperationDefinitionNode,
     SelectionSetNode,
@@ -24,7 +25,6 @@ from strawberry.schema.schema import validate_document
 
 from ...domain import limits
 from ...domain.errors import BadUserInput, LimitExceeded
-from ...schema.root import graphql_schema
 from .plans import Plan
 
 # A cached document takes some hundreds of bytes for each of its characters.
@@ -38,7 +38,8 @@ class InvalidDocument(Exception):
 
 
 class Document:
-    def __init__(self, text: str) -> None:
+    def __init__(self, schema: GraphQLSchema, text: str) -> None:
+        self.schema = schema
         if len(text) > limits.DOCUMENT:
             raise LimitExceeded(f"The document is past the limit of {limits.DOCUMENT // 1000} KB. Use variables.")
         try:
@@ -49,7 +50,7 @@ class Document:
             }
             self._operations = [d for d in definitions if isinstance(d, OperationDefinitionNode)]
             self._check_size()
-            errors = validate_document(graphql_schema, self.ast, tuple(specified_rules))
+            errors = validate_document(schema, self.ast, tuple(specified_rules))
         except GraphQLError as error:
             raise _too_deep() if "nested too deeply" in error.message else InvalidDocument([error]) from None
         except RecursionError:
@@ -73,7 +74,7 @@ class Document:
         if plan is None:
             if len(self._plans) == _CACHED_PLANS:
                 self._plans.clear()
-            plan = self._plans[key] = Plan(self.fragments, operation, variables)
+            plan = self._plans[key] = Plan(self.schema, self.fragments, operation, variables)
         return plan
 
     def _check_size(self) -> None:
@@ -125,7 +126,8 @@ def _variables_in_directives(document: Document) -> list[str]:
 class Documents:
     """The most recently used documents."""
 
-    def __init__(self) -> None:
+    def __init__(self, schema: GraphQLSchema) -> None:
+        self._schema = schema
         self._by_text: OrderedDict[str, Document] = OrderedDict()
         self._characters = 0
 
@@ -133,7 +135,7 @@ class Documents:
         if document := self._by_text.get(text):
             self._by_text.move_to_end(text)
             return document
-        document = self._by_text[text] = Document(text)
+        document = self._by_text[text] = Document(self._schema, text)
         self._characters += len(text)
         while self._characters > _CACHED_CHARACTERS:
             self._characters -= len(self._by_text.popitem(last=False)[0])

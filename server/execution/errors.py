@@ -1,10 +1,13 @@
 """Exceptions as entries of a response's `errors`. Only messages that were written for clients get through."""
 
+from typing import Any
+
 import structlog
 from graphql import GraphQLError
 
 from ...domain.errors import BadUserInput, RequestError
-from ...domain.vocabulary import Row
+
+JsonObject = dict[str, Any]
 
 INTERNAL = "INTERNAL"
 _LONGEST_MESSAGE = 2_000
@@ -12,10 +15,10 @@ _LONGEST_MESSAGE = 2_000
 log = structlog.get_logger()
 
 
-def describe(error: Exception) -> Row:
+def describe(error: Exception) -> JsonObject:
     located = error if isinstance(error, GraphQLError) else None
     cause = located.original_error if located else error
-    entry: Row = dict(located.formatted) if located else {}
+    entry: JsonObject = dict(located.formatted) if located else {}
     if isinstance(cause, RequestError):
         code, message = cause.code, str(cause)
     elif located and located.path is None:

@@ -1,14 +1,14 @@
-"""What an operation selects, worked out once: the shape of its response, and what to read for it."""
+"""What an operation selects, worked out once: the shape of its response, and what to read ahead for it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
 from graphql import (
     FieldNode,
-    GraphQLError,
     GraphQLField,
     GraphQLObjectType,
+    GraphQLSchema,
     OperationDefinitionNode,
     OperationType,
     get_argument_values,
@@ -22,16 +22,18 @@ from graphql import (
 )
 from graphql.execution.collect_fields import FragmentDetails, collect_fields, collect_subfields
 from graphql.execution.values import VariableValues
+from strawberry.schema.schema_converter import GraphQLCoreConverter
+from strawberry.types.field import StrawberryField
 
 from ...domain import limits
-from ...domain.callers import Caller
-from ...domain.errors import LimitExceeded, RequestError
-from ...domain.vocabulary import Input
-from ...persistence.selection.builder import Selection, Want, merged
-from ...resolvers.core.writes import Mutation
-from ...resolvers.reads import Read
-from ...schema.root import binding, graphql_schema
+from ...domain.errors import LimitExceeded
+from ...persistence.selection.builder import Arguments, Selection, Want, merged
+from ...schema.core.fields import Hints, hints_of
+from ...schema.core.inputs import build_input
+from ...schema.core.objects import Layout, held_by, layout_of
 
+# Where graphql-core's types and fields keep the Strawberry definitions that they were made from.
+_DECLARED = GraphQLCoreConverter.DEFINITION_BACKREF
 # Longer aliases could make up much of a response.
 _ORDINARY_ALIAS = 40
 # Typical lengths of introspection's lists.
@@ -42,12 +44,13 @@ _TYPES, _MEMBERS = 200, 3
 class Field:
     alias: str
     node: FieldNode
-    read: Read
-    mutation: Mutation | None
-    # None for `__typename` and introspection, which read nothing.
+    hints: Hints
+    # None if nothing is read ahead for it: `__typename`, introspection, and a field without hints.
     want: Want | None
     # Where the parent's row holds its value.
     key: str
+    # Its key in `Plan.calls`, if it is there.
+    call: str | None
     required: bool
     is_list: bool
     # By the name of each type that the value may have; empty for a leaf.
@@ -55,36 +58,53 @@ class Field:
 
 
 class Shape(NamedTuple):
-    type_name: str
+    # None for the types of introspection.
+    layout: Layout | None
     # Every alias in order. Each holds the type's name, which is the answer to `__typename`, until it is filled in.
     template: dict[str, Any]
     fields: tuple[Field, ...]
 
 
-class _Call(NamedTuple):
-    definition: GraphQLField
-    node: FieldNode
-    read: Read
+class Call:
+    """One distinct use of a resolver method."""
+
+    def __init__(self, definition: GraphQLField, node: FieldNode, hints: Hints) -> None:
+        self.definition, self.node, self.hints = definition, node, hints
+        self.method: Callable[..., Any] = definition.extensions[_DECLARED].base_resolver.wrapped_func
+        declared = {name: argument.extensions[_DECLARED] for name, argument in definition.args.items()}
+        self._parameters = {name: (each.python_name, held_by(each.type)) for name, each in declared.items()}
+
+    def arguments(self, variables: VariableValues) -> Arguments:
+        arguments: Arguments = {}
+        for name, value in get_argument_values(self.definition, self.node, variables).items():
+            parameter, holds = self._parameters[name]
+            arguments[parameter] = build_input(holds, value)
+        return arguments
 
 
 class Plan:
     def __init__(
-        self, fragments: dict[str, FragmentDetails], operation: OperationDefinitionNode, variables: VariableValues
+        self,
+        schema: GraphQLSchema,
+        fragments: dict[str, FragmentDetails],
+        operation: OperationDefinitionNode,
+        variables: VariableValues,
     ) -> None:
-        root_type = cast(GraphQLObjectType, graphql_schema.get_root_type(operation.operation))
+        self._root_type = cast(GraphQLObjectType, schema.get_root_type(operation.operation))
         self.introspects = False
+        # Whether it has a field without hints, which only graphql-core can resolve.
+        self.needs_resolvers = False
         # Whether the response can be much longer than what was read for it.
         self.repeats = False
-        # Each distinct use of a field that has arguments or a `before`, by the key of its `Want`.
-        self.calls: dict[str, _Call] = {}
+        self.calls: dict[str, Call] = {}
         self.fields_by_node: dict[tuple[str, int], Field] = {}
-        # The page sizes last found to be within the limit on objects, if those alone decide the cost.
-        self._sizes_within_limit: list[int | None] | None = None
-        self._lists_inputs = False
+        # The lists whose lengths depend on the arguments of a call, and the cost when they were last worked out.
+        self._variable_lists: list[tuple[Callable[[Arguments], int], str | None]] = []
+        self._last_cost: tuple[list[int] | None, int] = (None, 0)
         self._keys: dict[tuple[str, ...], str] = {}
-        self._context = (graphql_schema, fragments, variables)
-        self._operation = operation
-        self.root = self._shape(root_type, collect_fields(*self._context, root_type, operation).grouped_field_set)
+        self._context, self._operation = (schema, fragments, variables), operation
+        groups = collect_fields(*self._context, self._root_type, operation).grouped_field_set
+        self.root = self._shape(self._root_type, groups, None)
         del self._context
         for field in self.root.fields:
             field.key = field.alias
@@ -95,77 +115,68 @@ class Plan:
         if operation.operation == OperationType.MUTATION and len(self.root.fields) > limits.MUTATIONS:
             raise LimitExceeded(f"The request is past the limit of {limits.MUTATIONS} mutations.")
 
-    def _shape(self, type_: GraphQLObjectType, groups: dict[str, Any]) -> Shape:
-        fields = tuple(self._field(type_, alias, group) for alias, group in groups.items())
+    def _shape(self, type_: GraphQLObjectType, groups: dict[str, Any], parent_call: str | None) -> Shape:
+        fields = tuple(self._field(type_, alias, group, parent_call) for alias, group in groups.items())
         keys = {field.key for field in fields}
-        is_root = type_ in (graphql_schema.query_type, graphql_schema.mutation_type)
-        if (len(keys) < len(fields) and not is_root) or {"nodes", "edges"} <= keys:
+        if (len(keys) < len(fields) and type_ is not self._root_type) or any(f.hints.repeats in keys for f in fields):
             self.repeats = True
-        return Shape(type_.name, dict.fromkeys(groups, type_.name), fields)
+        layout = layout_of(type_.extensions[_DECLARED]) if _DECLARED in type_.extensions else None
+        return Shape(layout, dict.fromkeys(groups, type_.name), fields)
 
-    def _field(self, parent: GraphQLObjectType, alias: str, group: list[Any]) -> Field:
+    def _field(self, parent: GraphQLObjectType, alias: str, group: list[Any], parent_call: str | None) -> Field:
         node: FieldNode = group[0].node
         name = node.name.value
-        definition = cast(GraphQLField, graphql_schema.get_field(parent, name))
-        source, read, mutation = binding(definition)
-        named = get_named_type(definition.type)
-        is_list = is_list_type(get_nullable_type(definition.type))
+        definition = cast(GraphQLField, self._context[0].get_field(parent, name))
+        declared: StrawberryField | None = definition.extensions.get(_DECLARED)
+        hints = declared and hints_of(declared)
         self.introspects |= name in ("__schema", "__type")
-        self._lists_inputs |= is_list and parent.name.endswith("Payload")
-        self.repeats |= len(alias) > _ORDINARY_ALIAS
+        self.needs_resolvers |= declared is not None and hints is None
+        self.repeats |= len(alias) > _ORDINARY_ALIAS or self.needs_resolvers
 
-        shapes: dict[str, Shape] = {}
-        if not is_leaf_type(named):
-            types = graphql_schema.get_possible_types(named) if is_abstract_type(named) else [named]
-            for type_ in cast(list[GraphQLObjectType], types):
-                groups = collect_subfields(*self._context, self._operation, type_, group).grouped_field_set
-                shapes[type_.name] = self._shape(type_, groups)
-
-        want = None
-        if source:
-            key = source
-            if definition.args:
-                call = (parent.name, name, *(print_ast(argument) for argument in node.arguments or ()))
-                key = self._keys.setdefault(call, f"{source}#{len(self._keys)}")
-            if definition.args or read.before:
-                self.calls[key] = _Call(definition, node, read)
-            want = Want(source, key, (read.needs,) if read.needs else merged(map(_selection, shapes.values())))
-        elif parent.name.startswith("__"):
-            read = Read(weight=1, length=_TYPES if name == "types" else _MEMBERS)
-        required = is_non_null_type(definition.type)
-        field = Field(alias, node, read, mutation, want, want.key if want else name, required, is_list, shapes)
+        key, call = declared.python_name if declared else name, None
+        if declared and (definition.args or (hints and hints.rehearsed)):
+            use = (parent.name, name, *(print_ast(argument) for argument in node.arguments or ()))
+            key = call = self._keys.setdefault(use, f"{key}#{len(self._keys)}")
+            self.calls[call] = Call(definition, node, hints or Hints())
+        shapes = self._shapes(definition, group, call)
+        want = (
+            declared
+            and hints
+            and Want(declared.python_name, key, merged(map(_selection, shapes.values())), hints.source)
+        )
+        if parent.name.startswith("__"):
+            hints = Hints(weight=1, length=_TYPES if name == "types" else _MEMBERS)
+        elif hints and callable(hints.length):
+            self._variable_lists.append((hints.length, parent_call))
+        required, is_list = is_non_null_type(definition.type), is_list_type(get_nullable_type(definition.type))
+        field = Field(alias, node, hints or Hints(), want, key, call, required, is_list, shapes)
         for details in group:
             self.fields_by_node[parent.name, id(details.node)] = field
         return field
 
-    def arguments(self, caller: Caller, variables: VariableValues) -> dict[str, Input]:
-        """Checks every field's arguments and the operation's cost, so that a bad request does nothing at all."""
-        arguments: dict[str, Input] = {}
-        for key, (definition, node, read) in self.calls.items():
-            given = get_argument_values(definition, node, variables)
-            try:
-                arguments[key] = read.check(caller, given) if read.check else given
-            except RequestError as error:
-                raise GraphQLError(str(error), node, original_error=error) from None
-        sizes = [given.get("first") for given in arguments.values()]
-        if sizes == self._sizes_within_limit:
-            return arguments
-        if _cost(self.root, arguments, {}) > limits.OBJECTS:
-            raise LimitExceeded(
-                f"By its page sizes the request could return more than the limit of {limits.OBJECTS:,} objects. "
-                "Ask for smaller pages, or for fewer nested lists, counts and handoffs."
-            )
-        if not self._lists_inputs:
-            self._sizes_within_limit = sizes
-        return arguments
+    def _shapes(self, definition: GraphQLField, group: list[Any], call: str | None) -> dict[str, Shape]:
+        named, shapes = get_named_type(definition.type), dict[str, Shape]()
+        if not is_leaf_type(named):
+            types = self._context[0].get_possible_types(named) if is_abstract_type(named) else [named]
+            for type_ in cast(list[GraphQLObjectType], types):
+                groups = collect_subfields(*self._context, self._operation, type_, group).grouped_field_set
+                shapes[type_.name] = self._shape(type_, groups, call)
+        return shapes
 
-    def times_within_limit(self, arguments: dict[str, Input]) -> int:
-        """How many responses to the operation the limit on objects has room for."""
-        return limits.OBJECTS // max(1, _cost(self.root, arguments, {}))
+    def cost(self, arguments: Mapping[str | None, Arguments]) -> int:
+        """How many objects the response could hold, given the arguments of each call."""
+        lengths = [length(arguments.get(call, {})) for length, call in self._variable_lists]
+        if lengths != self._last_cost[0]:
+            self._last_cost = lengths, _cost(self.root, arguments, {})
+        return self._last_cost[1]
 
 
 def _selection(shape: Shape) -> Selection:
-    return Selection(shape.type_name, tuple(field.want for field in shape.fields if field.want))
+    assert shape.layout
+    wants = tuple(field.want for field in shape.fields if field.want)
+    # A resolver without hints may use any attribute of its object.
+    whole = any(not field.want and field.key != "__typename" for field in shape.fields)
+    return Selection(shape.layout.entity, wants + (shape.layout.selections[0].wants if whole else ()))
 
 
 def _relations(want: Want) -> int:
@@ -173,22 +184,16 @@ def _relations(want: Want) -> int:
     return 1 + sum(map(_relations, below))
 
 
-def _cost(shape: Shape, arguments: dict[str, Input], parent_arguments: Input) -> int:
+def _cost(shape: Shape, arguments: Mapping[str | None, Arguments], parent_arguments: Arguments) -> int:
     total = 0
     for field in shape.fields:
-        total += field.read.weight
+        total += field.hints.weight
         if field.shapes:
-            given = arguments.get(field.want.key, {}) if field.want else {}
-            each = max(_cost(below, arguments, given) for below in field.shapes.values())
-            # A page, its edges and its info only wrap the objects that are counted.
-            each += "first" not in given and field.key not in ("edges", "page_info")
-            total += each * (_length(field, parent_arguments) if field.is_list else 1)
+            given, length = arguments.get(field.call, {}), field.hints.length
+            each = max(_counts(below) + _cost(below, arguments, given) for below in field.shapes.values())
+            total += each * (1 if not field.is_list else length(parent_arguments) if callable(length) else length)
     return total
 
 
-def _length(field: Field, parent_arguments: Input) -> int:
-    """A page is as long as `first`, and a list that answers a list of inputs is as long as that."""
-    if "first" in parent_arguments:
-        return parent_arguments["first"]
-    inputs = parent_arguments.get("input", {}).get(field.key)
-    return field.read.length if inputs is None else min(len(inputs), field.read.length)
+def _counts(shape: Shape) -> bool:
+    return shape.layout is None or getattr(shape.layout.cls, "counts_as_object", True)

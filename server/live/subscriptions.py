@@ -12,20 +12,21 @@ from typing import NamedTuple
 
 import orjson
 
+from ...domain import cursors, limits
 from ...domain.callers import Caller
 from ...domain.errors import BadUserInput, Unavailable
-from ...domain.vocabulary import Input
-from ...persistence import events
-from ...persistence.engine.database import Session
-from ...persistence.selection.builder import Selection, Want
-from ...persistence.selection.reader import Reader
-from ...resolvers import reads
+from ...domain.rows import EventRow
+from ...persistence import relations
+from ...persistence.selection.builder import Entity, Load, Selection, Want
+from ...resolvers.core.context import Backend, Context
+from ...resolvers.events import queries
 from ...resolvers.events.feeds import Feed
 from ..execution.operations import Operation
+from ..execution.read_ahead import rehearse
 from .access import Access
 
-_PAGE = 50
 _RETRY_SECONDS = 1
+_PAGE = Entity("Connection")
 
 
 class Message(NamedTuple):
@@ -35,27 +36,25 @@ class Message(NamedTuple):
 
 
 class Subscription:
-    def __init__(self, operation: Operation, feed: Feed, access: Access) -> None:
-        self._operation, self._feed, self._access = operation, feed, access
-        fields = [field for field in operation.plan.root.fields if field.want]
-        if not fields:
+    def __init__(self, backend: Backend, operation: Operation, feed: Feed, access: Access) -> None:
+        self._backend, self._operation, self._feed, self._access = backend, operation, feed, access
+        field = next((field for field in operation.plan.root.fields if field.want), None)
+        if field is None or field.want is None:
             raise BadUserInput("Subscribe to `events`.")
-        self._field = fields[0]
-        assert self._field.want
-        self._key = self._field.want.key
-        page = Selection("Connection", (Want("nodes", "nodes", self._field.want.below), Want("page_info", "page_info")))
-        self._want = self._field.want._replace(below=(page,))
+        page = Selection(_PAGE, (Want("nodes", "nodes", field.want.below), Want("page_info", "page_info")))
+        self._alias, self._want = field.alias, field.want._replace(below=(page,))
+        self._after: str | None = operation.arguments[field.call].get("after")
+        self._wanted = queries.wanted(operation.arguments[field.call].get("filter"))
+        self._page_size = max(1, min(queries.LIVE_PAGE, limits.OBJECTS // operation.cost))
 
     async def pages(self, resume_from: str | None) -> AsyncGenerator[list[Message]]:
         """The first is empty, and marks the moment from which nothing will be missed."""
-        feed = self._feed
+        feed, after = self._feed, resume_from or self._after
         await feed.catch_up()
-        position = feed.head
+        position = feed.head if after is None else cursors.event_position(after)
         caller = await self._admit()
-        await self._operation.prepare(Reader(self._session(caller), self._arguments))
-        if after := reads.event_position(resume_from) if resume_from else self._arguments[self._key]["after"]:
-            position = after["tie"]
-            reads.require_kept(position, await events.extent(feed.session))
+        if after is not None:
+            await queries.require_kept(feed.session, position)
         yield []
         while True:
             if position >= feed.head:
@@ -72,38 +71,39 @@ class Subscription:
                 yield messages
 
     async def _admit(self) -> Caller:
-        caller = await self._access.caller()
-        self._arguments = self._operation.plan.arguments(caller, self._operation.variables)
-        self._page_size = max(1, min(_PAGE, self._operation.plan.times_within_limit(self._arguments)))
-        wanted = self._arguments | {self._key: self._arguments[self._key] | {"after": None, "resume_from": None}}
-        self._likeness = (self._operation.plan, repr(wanted), caller.sees_only_own_tasks and caller.id)
+        caller, plan = await self._access.caller(), self._operation.plan
+        self._loads = await rehearse(plan, self._context(caller), self._operation.arguments)
+        # Subscribers who are alike get the same messages. A resolver without hints may answer each in its own way.
+        own = (caller, self._operation.request) if plan.needs_resolvers else caller.sees_only_own_tasks and caller.id
+        self._likeness = (plan, repr((self._wanted, self._loads, own)))
         return caller
 
-    def _session(self, caller: Caller) -> Session:
+    def _context(self, caller: Caller) -> Context:
         # `Access` keeps watch on the credential, and a read may be shared with other agents.
-        return Session(self._feed.session.database, replace(caller, revision=None))
+        return Context(self._backend, replace(caller, revision=None))
 
     async def _page(self, caller: Caller, after: int, through: int) -> tuple[list[Message], int]:
         recent = self._feed.since(after)
-        if recent is not None and not any(map(partial(_may_match, self._arguments[self._key]), recent)):
+        if recent is not None and not any(map(self._may_match, recent)):
             return [], through
         read = partial(self._read, caller, after, through, may_be_pruned=recent is None)
         return await self._feed.shared((self._likeness, after, through), read)
 
     async def _read(self, caller: Caller, after: int, through: int, may_be_pruned: bool) -> tuple[list[Message], int]:
-        span = {"first": self._page_size - 1, "after": {"band": 0, "key": None, "tie": after}, "through": through}
-        arguments = self._arguments | {self._key: self._arguments[self._key] | span}
-        rows = (await Reader(self._session(caller), arguments).root_field(self._want))["nodes"]
+        # The statement reads one more than `first`.
+        span = relations.events.arguments(self._page_size - 1, cursors.event_cursor(after)) | {"through": through}
+        context, page = self._context(caller), Load(relations.events, self._wanted | span)
+        rows = (await context.reader.root_field(self._want, self._loads | {self._want.key: page}))["nodes"]
         if may_be_pruned:
-            reads.require_kept(after, await events.extent(self._feed.session))
+            await queries.require_kept(self._feed.session, after)
         positions: list[int] = [row["_position"][-1] for row in rows]
-        responses = self._operation.respond_to_each([{self._field.key: row} for row in rows], arguments)
-        messages = [Message(reads.event_cursor(p), orjson.dumps(r)) for p, r in zip(positions, responses, strict=True)]
+        responses = await self._operation.respond([{self._alias: row} for row in rows], self._loads, context)
+        messages = [
+            Message(cursors.event_cursor(p), orjson.dumps(r)) for p, r in zip(positions, responses, strict=True)
+        ]
         return messages, positions[-1] if len(rows) == self._page_size else through
 
-
-def _may_match(wanted: Input, outline: Input) -> bool:
-    """Only saves reading pages that would be empty: the statement decides what matches."""
-    task = wanted["task_id"]
-    of_task = not isinstance(task, str) or task == outline["task_id"]
-    return of_task and (wanted["types"] is None or outline["type"] in wanted["types"])
+    def _may_match(self, outline: EventRow) -> bool:
+        """Only saves reading pages that would be empty: the statement decides what matches."""
+        task, types = self._wanted["task_id"], self._wanted["types"]
+        return (not isinstance(task, str) or task == outline["task_id"]) and (types is None or outline["type"] in types)

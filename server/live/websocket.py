@@ -17,8 +17,8 @@ from strawberry.subscriptions.protocols.graphql_transport_ws.handlers import Bas
 
 from ...domain import limits
 from ...domain.errors import LimitExceeded, Unauthenticated, Unavailable
-from ...domain.vocabulary import Row
 from ..api import API, Api, MalformedRequest, failure, parse_json, parse_request
+from ..execution.errors import JsonObject
 from ..execution.operations import Request
 
 _HEARTBEAT_SECONDS = 20
@@ -59,10 +59,10 @@ class _Connection(BaseGraphQLTransportWSHandler[Any, None]):
             if self._guard:
                 self._guard.cancel()
 
-    def encode_json(self, message: Row) -> str:
+    def encode_json(self, message: JsonObject) -> str:
         return orjson.dumps(message).decode()
 
-    def decode_json(self, text: str) -> Row:
+    def decode_json(self, text: str) -> JsonObject:
         with suppress(MalformedRequest, orjson.JSONEncodeError):
             message = parse_json(text)
             payload = message.get("payload") if isinstance(message, dict) else ""
@@ -72,7 +72,7 @@ class _Connection(BaseGraphQLTransportWSHandler[Any, None]):
                 return message | {"payload": payload or {}}
         raise json.JSONDecodeError("not a message", text, 0)
 
-    async def on_ws_connect(self, context: Row) -> object:
+    async def on_ws_connect(self, context: JsonObject) -> object:
         given = {name.lower(): value for name, value in context["connection_params"].items()}
         self._authorization = str(given.get("authorization") or self._authorization)
         try:
@@ -98,7 +98,7 @@ class _Connection(BaseGraphQLTransportWSHandler[Any, None]):
 
     async def run_operation(self, operation: Any) -> None:
         given = {"query": operation.query, "variables": operation.variables, "operationName": operation.operation_name}
-        ending: Row = {"type": "complete"}
+        ending: JsonObject = {"type": "complete"}
         try:
             if len(self.operations) > limits.OPERATIONS_ON_A_SOCKET:
                 raise LimitExceeded(f"A socket is limited to {limits.OPERATIONS_ON_A_SOCKET} operations at once.")

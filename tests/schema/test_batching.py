@@ -2,7 +2,7 @@
 
 import pytest
 from claimboard.persistence.engine.database import Session
-from clients import holding
+from clients import at, holding
 
 RELATED = """
     number claimable checkpoint requester { name } assignedAgent { name } claim { owner { name } }
@@ -52,6 +52,25 @@ async def test_a_query_takes_as_many_statements_for_200_tasks_as_for_2(admin, ag
         assert task["links"] == [{"record": {"name": str(number % 5)}, "task": {"title": f"{number:03}"}}]
         outcomes = [attempt["outcome"]["body"] for attempt in task["attempts"]["nodes"]]
         assert outcomes == [task["id"]] * (number % 25 == 0)
+
+
+async def test_dataloaders_take_as_many_statements_for_200_tasks_as_for_2(admin, agent, drafts, statements):
+    tasks = (await admin.do("taskCreateMany", "tasks { id revision claim { id } }", tasks=drafts))["tasks"]
+    for task in tasks[::25]:
+        await agent.complete(task)
+    query = f"query ($first: Int!) {{ tasks(first: $first) {{ nodes {{ id {RELATED} }} }} }}"
+    counts = []
+    for first in (2, 200):
+        statements.clear()
+        result = await admin.strawberry(query, first=first)
+        counts.append(len(statements))
+        assert result.data == {"tasks": await admin.read(query, first=first)}
+    assert 1 < counts[0] == counts[1]
+
+
+async def test_an_answer_of_the_writes_own_values_takes_no_statement(agent, task, statements):
+    await agent.do("taskClaim", "task { title requester { id } team { name } claim { owner { id } } }", **at(task))
+    assert len([sql for sql in statements if "INSERT" not in sql]) == 1
 
 
 async def test_a_mutation_and_its_replay_take_as_many_statements_for_200_tasks_as_for_2(admin, drafts, statements):

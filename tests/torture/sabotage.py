@@ -9,7 +9,7 @@ from claimboard.persistence.engine import effects, lookups
 from claimboard.persistence.engine.database import Database
 from claimboard.persistence.engine.effects import Effects
 from claimboard.persistence.engine.statements import Statement, constant, in_workspace
-from claimboard.resolvers.core import writes
+from claimboard.resolvers.core import keys
 from claimboard.resolvers.tasks import claims
 from claimboard.resolvers.tasks.revisions import task_at_revision
 from sqlalchemy import delete, func, insert, select, update
@@ -39,9 +39,9 @@ def _claim_what_is_claimed():
 
 
 def _accept_any_claim():
-    async def claimed_task(write, given):
-        task = await task_at_revision(write, given)
-        return task if task["claim_id"] else await held_task(write, given)
+    async def claimed_task(write, input):
+        task = await task_at_revision(write, input)
+        return task if task["claim_id"] else await held_task(write, input)
 
     held_task = claims.held_task
     _replace(claims, "held_task", claimed_task)
@@ -80,7 +80,7 @@ def _forget_keys():
 
 def _accept_any_outcome():
     async def any_activity(write, _task, activity_id):
-        return await lookups.row(write.session, tables.activities, id=activity_id)
+        return await lookups.row(write.session, tables.activities, {"id": activity_id})
 
     _replace(claims, "_own_outcome", any_activity)
 
@@ -103,7 +103,7 @@ def _settle_without_locks():
 
 
 def _replay_claims_to_any_client():
-    _replace(writes, "claim_key", lambda _caller, given: given["idempotency_key"])
+    _replace(keys, "claim_key", lambda _caller, key: key)
 
 
 def _drop_output():

@@ -119,7 +119,7 @@ async def test_an_unset_variable_is_an_omitted_field(admin):
 
 async def test_title_status_and_priority_cannot_be_null(admin, task):
     result = await admin.send("taskUpdate", **at(task), changes={"title": None, "status": None, "priority": None})
-    assert problem_fields(result) == ["changes.title", "changes.status", "changes.priority"]
+    assert sorted(problem_fields(result)) == ["changes.priority", "changes.status", "changes.title"]
 
 
 async def test_a_list_replaces_the_whole_list(admin):

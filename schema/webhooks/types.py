@@ -1,29 +1,44 @@
 from __future__ import annotations
 
+from typing import Annotated
+
 import strawberry
 
-from ..domain.vocabulary import DeliveryState, EventType
-from ..resolvers import reads
-from .fields import PAGE, field
-from .relay import Connection, Node
-from .scalars import JSON, DateTime
+from ...domain.vocabulary import DeliveryState, EventType
+from ...persistence import entities, relations
+from ...persistence.selection.builder import to_one
+from ...resolvers.core.context import Info
+from ..core.fields import field, loaded, loading
+from ..core.relay import After, Connection, First, Node
+from ..core.scalars import JSON, DateTime
+
+_InState = Annotated[DeliveryState | None, strawberry.argument("Only those in this state.")]
 
 
 @strawberry.type(description="An endpoint that events are posted to. Only admins can see it.")
 class Webhook(Node):
+    entity = entities.WEBHOOK
+
     url: str = field("Where events are posted.")
     types: list[EventType] | None = field("The types of event that it gets; null for all.")
     enabled: bool = field("Whether it is being called. While it is not, its deliveries wait.")
     failing_since: DateTime | None = field("Since when every call has failed; null if the endpoint is answering.")
     created_at: DateTime = field("When it was created. It gets the events from then on.")
-    deliveries: Connection[WebhookDelivery] = field(
-        "Its log, newest first, kept for 30 days.", reads.DELIVERIES, state=DeliveryState | None, **PAGE
-    )
+
+    @loading("Its log, newest first, kept for 30 days.")
+    async def deliveries(
+        self, info: Info, state: _InState = None, first: First = 20, after: After = None
+    ) -> Connection[WebhookDelivery]:
+        return await info.context.page(WebhookDelivery, relations.deliveries, self, first, after, state=state)
 
 
 @strawberry.type(description="One event on its way to one webhook. Only admins can see it.")
 class WebhookDelivery(Node):
-    webhook: Webhook | None = field("Where it goes; null once that is deleted, after which nothing is sent.")
+    entity = entities.DELIVERY
+
+    webhook: Webhook | None = loaded(
+        "Where it goes; null once that is deleted, after which nothing is sent.", to_one("webhook_id")
+    )
     event_id: strawberry.ID = field("The event's id, which is sent as the header `webhook-id`.")
     event_type: EventType = field("The event's type.")
     payload: JSON = field("The body that is posted.")

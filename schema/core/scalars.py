@@ -9,7 +9,7 @@ import strawberry
 from graphql import FloatValueNode, ListValueNode, ObjectValueNode, Undefined, ValueNode, value_from_ast_untyped
 from strawberry.types.scalar import ScalarDefinition
 
-from ..domain import timestamps, vocabulary
+from ...domain import timestamps, vocabulary
 
 BigInt = NewType("BigInt", int)
 Date = NewType("Date", str)

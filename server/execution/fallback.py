@@ -1,0 +1,41 @@
+"""For a response that completion.py cannot make. graphql-core runs the resolvers whose values were not read ahead."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, Literal, cast
+
+from ...persistence.selection.reader import Loads, Selected
+from .completion import values_of
+from .plans import Field, Plan
+
+Reason = Literal["introspection", "resolver", "null"]
+
+# Those that server/metrics.py has yet to publish.
+counts: Counter[Reason] = Counter()
+
+_Path = tuple[str | int, ...]
+
+
+class ReadAhead:
+    """Middleware that stands in for the resolvers whose values are in the root's row."""
+
+    def __init__(self, plan: Plan, root: Selected, loads: Loads) -> None:
+        self._plan, self._loads = plan, loads
+        self._rows: dict[_Path, Selected] = {(): root}
+
+    def resolve(self, resolver: Callable[..., Any], parent: object, info: Any, /, **arguments: Any) -> Any:
+        path = tuple(info.path.as_list())
+        field = self._plan.fields_by_node[info.parent_type.name, id(info.field_nodes[0])]
+        row = self._rows.get(path[:-1], {})
+        if field.want is None or field.key not in row:
+            return resolver(parent, info, **arguments)
+        return self._built(field, values_of(field, [row], self._loads)[0], path)
+
+    def _built(self, field: Field, value: Any, path: _Path) -> Any:
+        if value is None or not field.shapes:
+            return value
+        if isinstance(value, list):
+            return [self._built(field, each, (*path, index)) for index, each in enumerate(cast(list[Any], value))]
+        self._rows[path] = value
+        shape = field.shapes[value["__typename"]] if len(field.shapes) > 1 else next(iter(field.shapes.values()))
+        return shape.layout and shape.layout.build(value)
