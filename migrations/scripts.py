@@ -1,4 +1,4 @@
-"""Migrations are written in SQL, in files beside the revisions that run them."""
+"""Runs the SQL files that stand beside a revision, for what is easier to write in SQL than with `op`."""
 
 from importlib.resources import files
 from typing import Any

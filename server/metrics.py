@@ -60,7 +60,7 @@ class Metrics:
                 self._seconds.labels(what.field).observe(seconds)
 
     async def sample(self, api: Api) -> None:
-        pool = api.database.pool
+        pool = api.database.fair_queue
         for gauge, level in zip(self._levels, (api.admission.in_progress, pool.in_use, pool.waiting), strict=True):
             gauge.set(level)
         while fallback.counts:

@@ -1,9 +1,15 @@
-"""Opens connections, from the URLs that hosts hand out, directly or through a pooler."""
+"""SQLAlchemy engines and their connections, from the URLs that hosts hand out, directly or through a pooler."""
 
-from typing import Any
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple, cast
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import asyncpg
+from sqlalchemy import Connection, event
+from sqlalchemy.exc import DBAPIError, EmulatedDBAPIException
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+from sqlalchemy.util import greenlet_spawn
 
 CONNECT_SECONDS = 5
 # Meant for other clients. asyncpg would pass them to PostgreSQL, which would refuse them.
@@ -26,6 +32,75 @@ async def connect(url: str, *, prepares: bool = False, **options: Any) -> Any:
     )
 
 
-async def is_pooled(connection: Any) -> bool:
-    """A pooler makes up the process id that it announces."""
-    return await connection.fetchval("SELECT pg_backend_pid()") != connection.get_server_pid()
+def create_engine(creator: Callable[[], Awaitable[Any]], **options: Any) -> AsyncEngine:
+    """Takes a function that calls `connect`, since SQLAlchemy's own URLs lack libpq's parameters, such as sslmode."""
+    return create_async_engine("postgresql+asyncpg://", async_creator=creator, hide_parameters=True, **options)
+
+
+def driver_of(connection: AsyncConnection) -> Any:
+    return _sync(connection).connection.driver_connection
+
+
+def driver_error(error: BaseException) -> BaseException:
+    """The error as asyncpg raised it, before SQLAlchemy wrapped it."""
+    wrapped = isinstance(error, DBAPIError | EmulatedDBAPIException)
+    return driver_error(error.__cause__) if wrapped and error.__cause__ else error
+
+
+def _sync(connection: AsyncConnection) -> Connection:
+    """For calls that do no I/O. Awaiting one would start a greenlet, which costs 15 µs."""
+    return cast(Connection, connection.sync_connection)
+
+
+class Checkout(NamedTuple):
+    connection: AsyncConnection
+    # The same connection, as asyncpg has it.
+    driver: Any
+
+    async def begin(self) -> None:
+        _sync(self.connection).begin()
+        # SQLAlchemy puts off BEGIN until it runs a statement itself, and has no public way to send it sooner.
+        await cast(Any, _sync(self.connection).connection.dbapi_connection)._start_transaction()
+
+
+class Checkouts:
+    """Takes connections from an engine's pool, and keeps each checked out for up to a second after it was used.
+
+    Checking one out and in again costs 35 µs, more than the 20 µs of running a statement on it.
+    """
+
+    def __init__(self, creator: Callable[[], Awaitable[Any]], size: int) -> None:
+        # Last in, first out, since that backend's caches are the warmest. The fair queue keeps to the size.
+        self._engine = create_engine(creator, pool_size=size, max_overflow=-1, pool_use_lifo=True)
+        self._recent: list[Checkout] = []
+        self._timer: asyncio.TimerHandle | None = None
+        # Closing politely would wait for an answer from a database that may have gone.
+        event.listen(self._engine.pool, "close", lambda closing, _: closing.driver_connection.terminate())
+
+    async def take(self) -> Checkout:
+        while True:
+            if self._recent:
+                checkout = self._recent.pop()
+            else:
+                checkout = Checkout(connection := await self._engine.connect(), driver_of(connection))
+            if not checkout.driver.is_closed():
+                return checkout
+            self.discard(checkout)
+
+    def give_back(self, checkout: Checkout) -> None:
+        self._recent.append(checkout)
+        self._timer = self._timer or asyncio.get_running_loop().call_later(1, self._check_in)
+
+    def discard(self, checkout: Checkout) -> None:
+        _sync(checkout.connection).invalidate()
+        _sync(checkout.connection).close()
+
+    async def close_idle(self) -> None:
+        self._check_in()
+        # Not the engine's `dispose`, which would replace the pool and so orphan the connections that are in use.
+        await greenlet_spawn(self._engine.pool.dispose)
+
+    def _check_in(self) -> None:
+        recent, self._recent, self._timer = self._recent, [], None
+        for checkout in recent:
+            _sync(checkout.connection).close()

@@ -1,10 +1,10 @@
-"""The connection pool, and sessions: one caller's statements."""
+"""A process's database, and sessions, which run one caller's statements and transactions on it."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import asyncpg
 import orjson
@@ -14,9 +14,12 @@ from ...domain import limits, timestamps
 from ...domain.callers import Caller
 from ...domain.errors import LimitExceeded, Unavailable
 from . import connections
-from .connections import CONNECT_SECONDS
-from .pool import SERVER, Borrower, Pool
+from .connections import CONNECT_SECONDS, Checkout, Checkouts, driver_error
+from .fair_queue import SERVER, Borrower, FairQueue
 from .statements import Statement
+
+if TYPE_CHECKING:
+    from .group_commit import CommitQueue
 
 # Longer than a statement may run, so a database that is silent for this long has gone.
 _SILENCE_SECONDS = 35
@@ -24,7 +27,7 @@ _SILENCE_SECONDS = 35
 _STALE_CREDENTIAL, _RESPONSE_TOO_LARGE = "CB401", "CB413"
 # Serialization failure, deadlock, and a unique or foreign key that another write got to first.
 _CONTENTION = {"40001", "40P01", "23505", "23503"}
-# Connection exceptions, a server that is going or not yet come, and a former primary that is now read-only.
+# Connection exceptions, a server that is stopping or starting, and a former primary that is now read-only.
 _DISCONNECTED = ("08", "57P", "25006", "25P03")
 _DISK_FULL = "53100"
 # Statement timeout, lock timeout, and other resources running out.
@@ -61,7 +64,8 @@ def _report_full_disk() -> str:
     return _NO_SPACE
 
 
-def _in_our_terms(error: BaseException, database: "Database") -> Exception | None:
+def _translated(error: BaseException, database: "Database") -> Exception | None:
+    error = driver_error(error)
     state = str(getattr(error, "sqlstate", ""))
     if state == _STALE_CREDENTIAL:
         return StaleCredential()
@@ -84,10 +88,12 @@ class Database:
     def __init__(self, url: str, pool_size: int, pooler_prepares: bool) -> None:
         self._url, self._pooler_prepares = url, pooler_prepares
         self.is_pooled: bool | None = None
-        self.pool = Pool(self.new_connection, pool_size)
-        # Told the workspace of each write once it has committed.
+        self.fair_queue = FairQueue(pool_size)
+        self.checkouts = Checkouts(self.new_connection, pool_size)
+        self.commit_queues: dict[str, CommitQueue] = {}
+        # Called with the workspace id of each write once it has committed.
         self.on_commit: Callable[[str], None] = lambda _: None
-        # A database that has crashed cannot say why, but the disk of a local one can be looked at.
+        # A full disk can crash PostgreSQL before it reports why. For a local database, this checks the disk itself.
         self.is_disk_full: Callable[[], bool] = lambda: False
 
     @classmethod
@@ -97,14 +103,16 @@ class Database:
         try:
             yield database
         finally:
-            database.pool.drop_idle()
+            await database.checkouts.close_idle()
 
     async def new_connection(self) -> Any:
+        """A driver connection, for the engine's pool or for LISTEN."""
         try:
             if self.is_pooled is None:
                 probe = await connections.connect(self._url, command_timeout=CONNECT_SECONDS)
                 try:
-                    self.is_pooled = await connections.is_pooled(probe)
+                    # A pooler makes up the process id that it announces.
+                    self.is_pooled = await probe.fetchval("SELECT pg_backend_pid()") != probe.get_server_pid()
                 finally:
                     probe.terminate()
             # Through a pooler that does not track them, a prepared statement's name could run another's SQL.
@@ -125,8 +133,8 @@ class Session:
         self.caller = caller
         # The first statement also confirms that the caller's agent is unchanged, at no extra round trip.
         self.credential_confirmed = caller.revision is None
-        self._transaction: AbstractAsyncContextManager[Any] | None = None
-        self._connection: Any = None
+        self._atomic_block = AsyncExitStack()
+        self._held: Checkout | None = None
         self._clock: datetime | None = None
 
     @property
@@ -142,85 +150,87 @@ class Session:
         return orjson.loads(await self.run_raw(statement, params))
 
     async def run_raw(self, statement: Statement, params: dict[str, Any]) -> str:
+        """The one place where statements go straight to asyncpg. Outside a transaction, each is one round trip.
+
+        Within one, `exec_driver_sql` would add 170 µs to the 500 µs of CPU that `taskClaimNext` takes.
+        """
         caller = self.caller
         values = statement.constants | params
         values["_workspace"], values["_caller"] = caller.workspace_id, caller.id
         values["_revision"] = None if self.credential_confirmed else caller.revision
         arguments = [values[name] for name in statement.names]
-        if self._connection:
-            value, self._clock = await self._connection.fetchrow(statement.sql, *arguments)
+        if self._held:
+            value, self._clock = await self._held.driver.fetchrow(statement.sql, *arguments)
         else:
-            async with _Loan(self) as connection:
-                value, self._clock = await connection.fetchrow(statement.sql, *arguments)
+            async with _Loan(self) as checkout:
+                value, self._clock = await checkout.driver.fetchrow(statement.sql, *arguments)
         self.credential_confirmed = True
         return value or "null"
 
     @asynccontextmanager
     async def atomic(self) -> AsyncGenerator[None]:
-        """Within the block, statements commit singly until `begin`. The rest commit together if it ends well."""
+        """Statements commit one by one until `begin` is called, and from then on together, when the block ends."""
         try:
-            yield
-        except BaseException as error:
-            if self._transaction:
-                await self._transaction.__aexit__(type(error), error, error.__traceback__)
-            raise
-        else:
-            if self._transaction:
-                await self._transaction.__aexit__(None, None, None)
+            async with self._atomic_block:
+                yield
         finally:
-            self._transaction = self._connection = None
+            self._held = None
 
     @property
     def in_transaction(self) -> bool:
-        return self._transaction is not None
+        return self._held is not None
 
     async def begin(self) -> None:
-        if not self._transaction:
-            transaction = self._one_transaction()
-            self._connection = await transaction.__aenter__()
-            self._transaction = transaction
+        self._held = self._held or await self._atomic_block.enter_async_context(self._transaction())
 
     @asynccontextmanager
-    async def _one_transaction(self) -> AsyncGenerator[Any]:
-        async with _Loan(self) as connection:
-            await connection.execute("BEGIN")
+    async def _transaction(self) -> AsyncGenerator[Checkout]:
+        async with _Loan(self) as checkout:
+            await checkout.begin()
             try:
-                yield connection
+                yield checkout
+                await checkout.connection.commit()
             except Exception as error:
+                # After a network error or a cancellation, ROLLBACK could hang. The loan closes the connection instead.
                 if not isinstance(error, OSError):
-                    await connection.execute("ROLLBACK")
+                    await checkout.connection.rollback()
                 raise
-            await connection.execute("COMMIT")
 
 
 class _Loan:
-    """A connection from the pool for the length of a block, whose database errors come out in our own terms."""
+    """Waits for the caller's turn, holds a connection for the length of a block, and translates its errors."""
 
     def __init__(self, session: Session) -> None:
-        caller = session.caller
-        self._database, self._pool = session.database, session.database.pool
+        caller, self._database = session.caller, session.database
         self._borrower = Borrower(caller.workspace_id, caller.id) if caller.id else SERVER
 
-    async def __aenter__(self) -> Any:
-        self._connection = await self._pool.acquire(self._borrower)
-        return self._connection
+    async def __aenter__(self) -> Checkout:
+        await self._database.fair_queue.acquire(self._borrower)
+        try:
+            self._checkout = await self._database.checkouts.take()
+        except BaseException as error:
+            self._database.fair_queue.release(self._borrower)
+            if translated := _translated(error, self._database):
+                raise translated from error
+            raise
+        return self._checkout
 
     async def __aexit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
-        if error is None:
-            return self._pool.release(self._borrower, self._connection, reusable=True)
-        translated = _in_our_terms(error, self._database)
+        database, (connection, driver) = self._database, self._checkout
+        translated = error and _translated(error, database)
+        lost = isinstance(translated, Disconnected)
         try:
             if isinstance(error, asyncio.CancelledError):
                 # Waits until the statement has been stopped, so that hanging up cannot pile work on the database.
-                await self._connection.close(timeout=CONNECT_SECONDS)
+                await driver.close(timeout=CONNECT_SECONDS)
         finally:
-            lost = isinstance(translated, Disconnected) or self._connection.is_closed()
-            self._pool.release(
-                self._borrower, self._connection, reusable=not lost and not self._connection.is_in_transaction()
-            )
-        if isinstance(translated, Disconnected):
+            if error and (lost or driver.is_closed() or driver.is_in_transaction() or connection.in_transaction()):
+                database.checkouts.discard(self._checkout)
+            else:
+                database.checkouts.give_back(self._checkout)
+            database.fair_queue.release(self._borrower)
+        if lost:
             # What ended one connection has probably ended the rest.
-            self._pool.drop_idle()
+            await database.checkouts.close_idle()
         if translated:
             raise translated from error
-        return None

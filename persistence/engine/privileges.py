@@ -1,10 +1,9 @@
 """Which database roles may touch Claimboard's tables: their owner and the serving logins, and no others by accident."""
 
-from typing import Any
+from sqlalchemy import Connection, inspect, text
 
 from ..tables import metadata
 
-_TABLES = sorted(metadata.tables)
 # They run as the owner, and so see every workspace.
 _OWNERS_FUNCTIONS = "analyze_outgrown_tables, search_tasks, webhooks_due, workspaces_with_chores"
 
@@ -12,7 +11,7 @@ _SERVING_LOGINS = """
     SELECT grantee::regrole::text FROM pg_class, aclexplode(relacl)
     WHERE oid = 'idempotency_keys'::regclass AND privilege_type = 'INSERT' AND grantee NOT IN (relowner, 0)
 """
-# A login that has served is known by the settings that Claimboard gave it.
+# Roles that get new tables by default, except serving logins, which are recognised by their settings.
 _GRANTED_BY_DEFAULT = """
     SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
     FROM pg_class, pg_default_acl, aclexplode(defaclacl)
@@ -25,23 +24,32 @@ _GRANTED_BY_DEFAULT = """
 """
 
 
-def grants(role: str) -> str:
-    return (
-        f"GRANT SELECT, INSERT, UPDATE, DELETE ON {', '.join(_TABLES)} TO {role};\n"
-        f"GRANT SELECT ON alembic_version TO {role};\n"
-        f"GRANT EXECUTE ON FUNCTION {_OWNERS_FUNCTIONS} TO {role};"
-    )
+def grants(owner: Connection, role: str) -> list[str]:
+    return [
+        f"GRANT SELECT, INSERT, UPDATE, DELETE ON {_tables(owner)} TO {role}",
+        f"GRANT SELECT ON alembic_version TO {role}",
+        f"GRANT EXECUTE ON FUNCTION {_OWNERS_FUNCTIONS} TO {role}",
+    ]
 
 
-async def serving_logins(owner: Any) -> list[str]:
-    return [role for (role,) in await owner.fetch(_SERVING_LOGINS)]
+def serving_logins(owner: Connection) -> list[str]:
+    return list(owner.scalars(text(_SERVING_LOGINS)))
 
 
-async def withdraw_defaults(owner: Any) -> None:
-    """Some hosts give other roles every new table. Row-level security is no bar to them: any role can name a tenant."""
-    sequence = await owner.fetchval("SELECT pg_get_serial_sequence('pending_events', 'arrival')")
-    for (role,) in await owner.fetch(_GRANTED_BY_DEFAULT):
-        await owner.execute(
-            f"REVOKE ALL ON {', '.join(_TABLES)}, server_login, alembic_version, {sequence} FROM {role};"
-            f"REVOKE ALL ON FUNCTION {_OWNERS_FUNCTIONS} FROM {role}"
-        )
+def renew(owner: Connection) -> None:
+    """After a migration, gives the serving logins any new tables, and takes them from roles that got them by default.
+
+    Row-level security would not stop those roles, since any role can name a workspace.
+    """
+    sequence = owner.scalar(text("SELECT pg_get_serial_sequence('pending_events', 'arrival')"))
+    for role in owner.scalars(text(_GRANTED_BY_DEFAULT)):
+        owner.exec_driver_sql(f"REVOKE ALL ON {_tables(owner)}, server_login, alembic_version, {sequence} FROM {role}")
+        owner.exec_driver_sql(f"REVOKE ALL ON FUNCTION {_OWNERS_FUNCTIONS} FROM {role}")
+    for role in serving_logins(owner):
+        for grant in grants(owner, role):
+            owner.exec_driver_sql(grant)
+
+
+def _tables(owner: Connection) -> str:
+    """Leaves out a table that is declared but whose migration is still to be written."""
+    return ", ".join(sorted(metadata.tables.keys() & inspect(owner).get_table_names()))

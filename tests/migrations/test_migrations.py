@@ -95,8 +95,8 @@ async def test_default_privileges_give_other_roles_nothing(empty_database_url, e
     await empty.execute(f"CREATE ROLE {outsider} BYPASSRLS; CREATE ROLE {reader} IN ROLE pg_read_all_data")
     for kind in ("TABLES", "SEQUENCES", "FUNCTIONS"):
         await empty.execute(f"ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT ALL ON {kind} TO {outsider}, PUBLIC")
-    async with setup.migrating(empty_database_url) as migration:
-        await migration.upgrade("0003")
+    async with setup.transaction(empty_database_url) as owner:
+        await owner.run_sync(setup.upgrade, "0003")
     await empty.execute("INSERT INTO server_login VALUES ('exposed')")
 
     assert "exposed" not in await setup.prepare(empty_database_url)

@@ -121,7 +121,7 @@ async def test_mutations_of_one_request_run_in_order_and_each_sees_its_own_resul
 
 
 async def test_clients_that_hang_up_leave_the_pool_whole(admin, task, sql):
-    pool = admin.http.app[API].database.pool
+    pool = admin.http.app[API].database.fair_queue
     given = at(task) | {"idempotencyKey": "k", "changes": {"budgetUsd": 1}}
     async with sql.transaction():
         await sql.execute("SELECT FROM tasks WHERE id = $1 FOR UPDATE", task["id"])

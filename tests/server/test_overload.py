@@ -17,8 +17,8 @@ def edits(client, task, count):
 
 
 async def test_an_agent_whose_statements_are_stuck_leaves_room_for_others(agent, rival, task, sql, monkeypatch):
-    monkeypatch.setattr("claimboard.persistence.engine.pool._WAITERS_EACH", 20)
-    pool = agent.http.app[API].database.pool
+    monkeypatch.setattr("claimboard.persistence.engine.fair_queue._WAITERS_EACH", 20)
+    pool = agent.http.app[API].database.fair_queue
     async with row_locked(sql, "tasks", task):
         flood = edits(agent, task, 40)
         await until(lambda: sum(call.done() for call in flood) == 40 - pool.share - 20)
@@ -32,7 +32,7 @@ async def test_an_agent_whose_statements_are_stuck_leaves_room_for_others(agent,
 
 
 async def test_a_request_that_cannot_get_a_connection_gets_503(admin, start_server, task, sql, monkeypatch):
-    monkeypatch.setattr("claimboard.persistence.engine.pool._WAIT_SECONDS", 0.1)
+    monkeypatch.setattr("claimboard.persistence.engine.fair_queue._WAIT_SECONDS", 0.1)
     cramped = admin.through(await start_server(pool_size=1))
     async with row_locked(sql, "tasks", task):
         (stuck,) = edits(cramped, task, 1)
@@ -89,7 +89,7 @@ async def test_a_body_that_never_comes_times_out(agent, raw_request, monkeypatch
 
 async def test_a_workspace_whose_writes_are_stuck_leaves_room_for_others(admin, task, new_workspace, sql):
     fleet, elsewhere = [await admin.add_agent() for _ in range(4)], await new_workspace()
-    pool = admin.http.app[API].database.pool
+    pool = admin.http.app[API].database.fair_queue
     async with row_locked(sql, "tasks", task):
         flood = [call for agent in fleet for call in edits(agent, task, 5)]
         await until(lambda: pool.waiting == len(flood) - pool.workspace_share)

@@ -151,7 +151,7 @@ async def test_a_reader_that_stalls_holds_no_connection_and_loses_nothing(admin)
     async with over_socket(admin, wide, after=cursor) as stream:
         transports = [handler.transport for handler in admin.http.server.runner.server.connections]
         await until(lambda: any(transport.get_write_buffer_size() for transport in transports))
-        await until(lambda: not admin.http.app[API].database.pool.in_use)
+        await until(lambda: not admin.http.app[API].database.fair_queue.in_use)
         assert sum(transport.get_write_buffer_size() for transport in transports) < 1_000_000
         assert titles(await stream.events(300)) == [*map(str, range(300))]
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 # A write's one statement carries its row for the table of keys.
 _WRITE = re.compile(rb'"key":"([^"]+)","fingerprint"')
-_COMMIT = b"COMMIT\0"
+_COMMIT = b"COMMIT;\0"
 _READY_IN_TRANSACTION = b"Z\0\0\0\5T"
 _CHUNK = 2**18
 

@@ -145,7 +145,7 @@ async def test_the_endpoint_answers_503_while_the_database_is_away(agent, http, 
 
     await agent.read("{ viewer { id } }")
     monkeypatch.setattr("claimboard.persistence.engine.connections.connect", refuse)
-    http.app[API].database.pool.drop_idle()
+    await http.app[API].database.checkouts.close_idle()
     assert (await http.post("/mcp", json=PING, headers=agent.headers)).status == 503
 
 

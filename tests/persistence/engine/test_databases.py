@@ -64,8 +64,10 @@ async def test_while_the_database_is_away_requests_get_503_and_then_service_resu
 
 
 async def test_a_write_that_meets_a_former_primary_is_retried_on_a_new_connection(admin, task):
-    for connection in list(admin.http.app[API].database.pool._idle):
-        await connection.execute("SET default_transaction_read_only = on")
+    database = admin.http.app[API].database
+    for checkout in [await database.checkouts.take() for _ in range(database.fair_queue.size)]:
+        await checkout.driver.execute("SET default_transaction_read_only = on")
+        database.checkouts.give_back(checkout)
     assert (await admin.update(task, title="After the failover"))["revision"] == 2
 
 

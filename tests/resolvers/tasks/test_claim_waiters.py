@@ -68,7 +68,7 @@ async def test_one_task_calls_one_waiter_and_the_right_one(admin, monkeypatch):
     agents = [await admin.add_agent() for _ in range(20)]
     team = (await admin.do("teamCreate", name="Team", memberIds=[agents[15].id]))["team"]
     calls = [await wait_for_work(agent) for agent in agents]
-    await until(lambda: not admin.http.app[API].database.pool.in_use)
+    await until(lambda: not admin.http.app[API].database.fair_queue.in_use)
     lock_next, tried = queue.lock_next, []
 
     async def recording(session, given):

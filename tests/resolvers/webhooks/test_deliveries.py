@@ -144,7 +144,7 @@ async def test_a_call_holds_no_connection_and_keeps_other_servers_away(admin, we
     await receiver.until_called()
     await deliver()
     async with asyncio.timeout(5):
-        while admin.http.app[API].database.pool.in_use:
+        while admin.http.app[API].database.fair_queue.in_use:
             await asyncio.sleep(0)
     await admin.do("webhookDelete", id=webhook["id"])
     assert not turn.done()

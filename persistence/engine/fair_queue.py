@@ -1,10 +1,10 @@
-"""Shares a process's connections fairly between workspaces and agents, and sheds the load that they cannot carry."""
+"""Decides whose turn it is to use a database connection, and refuses requests when too many are waiting."""
 
 import asyncio
 import math
 from collections import Counter, deque
-from collections.abc import Awaitable, Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from ...domain.errors import RateLimited, Unavailable
 
@@ -21,50 +21,34 @@ class Borrower(NamedTuple):
 SERVER = Borrower("", "")
 
 
-class Pool:
-    """No workspace holds every connection, and no agent all of its workspace's.
+class FairQueue:
+    """No workspace holds every connection, and no agent all of its workspace's: a flood delays only its sender."""
 
-    So one that floods the server, or whose writes wait for a lock, delays only itself.
-    """
-
-    def __init__(self, connect: Callable[[], Awaitable[Any]], size: int) -> None:
+    def __init__(self, size: int) -> None:
         self.size = size
         self.workspace_share = _less_a_reserve(size)
         self.share = _less_a_reserve(self.workspace_share)
         self.in_use = self.waiting = 0
-        self._connect = connect
-        # The most recently used is taken first: its backend's caches are the warmest.
-        self._idle: list[Any] = []
-        # By borrower, and by workspace id.
+        # How many connections each borrower holds, and each workspace by its id.
         self._held: Counter[Borrower | str] = Counter()
         # Workspaces take turns, and so do the agents within each: whoever is served goes to the back.
         self._queues: dict[str, dict[Borrower, deque[asyncio.Future[None]]]] = {}
 
-    async def acquire(self, borrower: Borrower) -> Any:
+    async def acquire(self, borrower: Borrower) -> None:
         if self.in_use < self.size and self._is_below_share(borrower):
             self._count(borrower, 1)
         else:
             await self._wait_for_turn(borrower)
-        while self._idle:
-            connection = self._idle.pop()
-            if not connection.is_closed():
-                return connection
-        try:
-            return await self._connect()
-        except BaseException:
-            self._pass_turn(borrower)
-            raise
 
-    def release(self, borrower: Borrower, connection: Any, *, reusable: bool) -> None:
-        if reusable:
-            self._idle.append(connection)
-        else:
-            connection.terminate()
-        self._pass_turn(borrower)
-
-    def drop_idle(self) -> None:
-        while self._idle:
-            self._idle.pop().terminate()
+    def release(self, holder: Borrower) -> None:
+        self._count(holder, -1)
+        while self._queues and (borrower := next(self._next_in_line(), None)):
+            turn = self._dequeue(borrower)
+            # The waiter may have timed out or hung up.
+            if not turn.done():
+                self._count(borrower, 1)
+                turn.set_result(None)
+                return
 
     def _is_below_share(self, borrower: Borrower) -> bool:
         return self._held[borrower] < self.share and self._held[borrower.workspace_id] < self.workspace_share
@@ -90,20 +74,10 @@ class Pool:
             await turn
         except asyncio.CancelledError:
             if not turn.cancelled() and not turn.exception():
-                self._pass_turn(borrower)
+                self.release(borrower)
             raise
         finally:
             timer.cancel()
-
-    def _pass_turn(self, holder: Borrower) -> None:
-        self._count(holder, -1)
-        while self._queues and (borrower := next(self._next_in_line(), None)):
-            turn = self._dequeue(borrower)
-            # It may have timed out or hung up.
-            if not turn.done():
-                self._count(borrower, 1)
-                turn.set_result(None)
-                return
 
     def _next_in_line(self) -> Iterator[Borrower]:
         for workspace_id, queues in self._queues.items():
