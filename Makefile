@@ -24,6 +24,7 @@ torture: $(INSTALLED)
 schema: $(INSTALLED)
 	$(BIN)/claimboard schema > schema/schema.graphql
 	$(BIN)/claimboard schema --markdown > docs/reference.md
+	$(BIN)/python -m claimboard.client.codegen
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

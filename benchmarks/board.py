@@ -9,8 +9,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from claimboard.client import mutations
 from claimboard.client.connection import connect
+from claimboard.client.operations import WriteOperation
 from claimboard.persistence.local.cluster import local_postgres
 from playwright.async_api import Browser, Page, async_playwright
 
@@ -19,6 +19,7 @@ from . import stand
 VIEWS = ("/", "/?sort=priority", "/?sort=title", "/?q=billing")
 LOADS = 7
 WRITES_A_SECOND, BUSY_SECONDS = 100, 10
+CREATE = "mutation ($input: TaskCreateInput!) { taskCreate(input: $input) { ... on MutationError { code message } } }"
 
 # Logs the time from the start of navigation to the end of the first frame that has cards.
 REPORT_FIRST_CARDS = """new MutationObserver((_, observer) => {
@@ -46,7 +47,7 @@ async def busy_feed(page: Page, url: str, token: str) -> None:
         start = time.monotonic()
         for number in range(WRITES_A_SECOND * BUSY_SECONDS):
             await asyncio.sleep(start + number / WRITES_A_SECOND - time.monotonic())
-            writes.create_task(writer.write(mutations.create("id"), {"title": f"Busy {number}"}))
+            writes.create_task(writer.write(WriteOperation(CREATE, {"input": {"title": f"Busy {number}"}})))
     print(f"Reads during {WRITES_A_SECOND * BUSY_SECONDS} events in {time.monotonic() - start:.1f} s: {dict(reads)}")
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ..client import agents, lookups
 from ..client.connection import Connection, RequestFailed
-from ..client.worker import CLAIM_ID
+from ..client.generated.agents import create
+from ..client.orders import CLAIM_ID
 from ..domain.errors import Unauthenticated
 from ..domain.vocabulary import AgentKind, Role
 from . import access, local_access
@@ -34,8 +35,8 @@ def _local_token(admin: Access, data_dir: Path, name: str) -> str:
         if any(agent["name"].casefold() == name.casefold() for agent in await lookups.agents(connection)):
             advice = "Set CLAIMBOARD_TOKEN to its token, or use another --as."
             access.fail(f"There is already an agent called {name}. {advice}", Exit.BAD_INPUT)
-        request = {"name": name, "kind": AgentKind.AI, "role": Role.CONTRIBUTOR}
-        token = (await agents.issue_token(connection, agents.CREATE, request))["token"]
+        request = create({"name": name, "kind": AgentKind.AI, "role": Role.CONTRIBUTOR})
+        token = (await agents.issue_token(connection, request))["token"]
         local_access.write(data_dir, file, token)
         return token
 

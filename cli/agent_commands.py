@@ -6,11 +6,13 @@ import typer
 
 from ..client import agents, lookups
 from ..client.connection import Connection
-from ..domain.vocabulary import AgentKind, Role, Row
+from ..client.generated import agents as api
+from ..client.generated.inputs import AgentChanges
+from ..domain.vocabulary import AgentKind, Role
 from . import access, display, local_access, options, person
 from .access import Access
 from .local_access import ADMIN_TOKEN
-from .options import AsJson, given
+from .options import AsJson, without_nulls
 
 app = typer.Typer(help="Manage the workspace's members, people or programs.", no_args_is_help=True)
 
@@ -35,10 +37,11 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Add an agent, and print its token."""
-    found, request = access.find(), given(name=name, role=role, kind=kind, subject=subject)
-    if _has_authority(request):
-        person.confirm_fallback(found, f"add {_described(request)}")
-    created = access.run(lambda connection: agents.issue_token(connection, agents.CREATE, request), found)
+    found, agent = access.find(), api.Member(name=name, role=role, kind=kind)
+    if _has_authority(agent):
+        person.confirm_fallback(found, f"add {_described(agent)}")
+    request = api.create(without_nulls({**agent, "subject": subject}))
+    created = access.run(lambda connection: agents.issue_token(connection, request), found)
     display.show(created, as_json, display.agent_card)
 
 
@@ -52,11 +55,12 @@ def edit(
 ) -> None:
     """Change an agent."""
     found, target = _find(agent)
-    if powers := given(role=role, subject=subject):
+    if powers := without_nulls({"role": role, "subject": subject}):
         changes = " and ".join(f"the {field} {value}" for field, value in powers.items())
         person.confirm_fallback(found, f"give {_described(target)} {changes}")
-    request = {"id": target["id"], "changes": given(name=name) | powers}
-    edited = access.run(lambda connection: connection.write(agents.UPDATE, request), found)
+    given = without_nulls(AgentChanges(name=name, role=role, subject=subject))
+    request = api.update({"id": target["id"], "changes": given})
+    edited = access.run(lambda connection: connection.write(request), found)
     display.show(edited["agent"], as_json, display.agent_card)
 
 
@@ -66,7 +70,7 @@ def revoke(agent: Agent, as_json: AsJson = False) -> None:
     found, target = _find(agent)
     if _has_authority(target):
         person.confirm_fallback(found, f"revoke {_described(target)}")
-    revoked = access.run(lambda connection: connection.write(agents.REVOKE, {"id": target["id"]}), found)
+    revoked = access.run(lambda connection: connection.write(api.revoke({"id": target["id"]})), found)
     display.show(revoked["agent"], as_json, display.agent_card)
 
 
@@ -77,9 +81,9 @@ def replace_token(agent: Agent, as_json: AsJson = False) -> None:
     if _has_authority(target):
         person.confirm_fallback(found, f"replace the token of {_described(target)}")
 
-    async def write(connection: Connection) -> Row:
+    async def write(connection: Connection) -> agents.AgentWithToken:
         is_caller = target["id"] == await lookups.agent_id(connection, "me")
-        replaced = await agents.issue_token(connection, agents.REPLACE_TOKEN, {"id": target["id"]})
+        replaced = await agents.issue_token(connection, api.replace_token({"id": target["id"]}))
         if is_caller and found.data_dir and found.token == local_access.read(found.data_dir, ADMIN_TOKEN):
             local_access.write(found.data_dir, ADMIN_TOKEN, replaced["token"])
         return replaced
@@ -87,8 +91,8 @@ def replace_token(agent: Agent, as_json: AsJson = False) -> None:
     display.show(access.run(write, found), as_json, display.agent_card)
 
 
-def _find(name: str) -> tuple[Access, Row]:
-    async def read(connection: Connection) -> Row:
+def _find(name: str) -> tuple[Access, api.Agent]:
+    async def read(connection: Connection) -> api.Agent:
         agent_id = (await lookups.agent_id(connection, name)).lower()
         everyone = {agent["id"]: agent for agent in await lookups.agents(connection, include_revoked=True)}
         return lookups.found(everyone.get(agent_id), "agent", name)
@@ -97,10 +101,10 @@ def _find(name: str) -> tuple[Access, Row]:
     return found, access.run(read, found)
 
 
-def _has_authority(agent: Row) -> bool:
-    """A person decides on approvals, and an admin can make a person."""
+def _has_authority(agent: api.Member) -> bool:
+    """A human can decide on approvals, and an admin can add a human."""
     return agent["kind"] == AgentKind.HUMAN or agent["role"] == Role.ADMIN
 
 
-def _described(agent: Row) -> str:
+def _described(agent: api.Member) -> str:
     return f"the {'human' if agent['kind'] == AgentKind.HUMAN else 'AI'} {agent['role'].lower()} “{agent['name']}”"

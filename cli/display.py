@@ -3,75 +3,46 @@
 import json
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Generic, TypedDict, TypeVar
 
 import typer
 from rich.cells import cell_len, set_cell_size
 
-from ..domain.vocabulary import Row
+from ..client.agents import AgentWithToken
+from ..client.generated import cli as api
+from ..client.generated.agents import Agent
+from ..domain.vocabulary import TaskStatus
 from .terminal import harmless, one_line
 
-LISTED_TASK = """
-    id number revision title status priority labels dueAt archivedAt
-    assignedAgent { id name } claim { id owner { id name } expiresAt expired attemptNumber }
-"""
-TASK = f"""{LISTED_TASK}
-    description customFields intent payloadRef notBefore failureReason createdAt updatedAt completedAt
-    requester {{ id name }} team {{ id name }} parent {{ id number }} links {{ record {{ id type name }} }}
-    outcome {{ id body sourceRefs }}
-"""
-TASK_WITH_HISTORY = f"""{TASK}
-    unclaimableReasons unofferedReasons checkpoint
-    blockedBy {{ totalCount nodes {{ number status title }} }}
-    subtasks {{ totalCount nodes {{ number status title }} }}
-    approvals {{ totalCount nodes {{ state reason decision requestedBy {{ name }} }} }}
-    attempts {{ totalCount nodes {{ number state claimedAt reason owner {{ name }} }} }}
-    activities(type: NOTE) {{ totalCount nodes {{ createdAt body author {{ name }} }} }}
-"""
-TASK_WITH_REQUEST = """
-    id number revision status title description payloadRef customFields
-    approvals(first: 1) { nodes { reason requestedBy { name } } }
-"""
-EVENT = """
-    id cursor type occurredAt actor { id name } taskId task { number title } recordId subjectId
-    revision previousStatus status changedFields
-"""
+T = TypeVar("T")
 
 _WIDEST_COLUMN = 36
 _SHORTEST_TITLE = 20
-_HISTORY: dict[str, tuple[str, Callable[[Row], str]]] = {
-    "blockedBy": ("Waits for", lambda task: summary(task)),
-    "subtasks": ("Subtasks", lambda task: summary(task)),
-    "approvals": (
-        "Approvals",
-        lambda each: _words(each["state"].lower(), _name(each["requestedBy"]), each["reason"], each["decision"]),
-    ),
-    "attempts": (
-        "Attempts",
-        lambda each: _words(_time(each["claimedAt"]), _name(each["owner"]), each["state"].lower(), each["reason"]),
-    ),
-    "activities": ("Notes", lambda note: _words(_time(note["createdAt"]), _name(note["author"]), note["body"])),
-}
 
 
-def show(value: Any, as_json: bool, render: Callable[[Any], str]) -> None:
+class _Counted(TypedDict, Generic[T]):
+    totalCount: int
+    nodes: list[T]
+
+
+def show(value: T, as_json: bool, render: Callable[[T], str]) -> None:
     if printed := json.dumps(value) if as_json else render(value):
         typer.echo(printed)
 
 
-def summary(task: Row) -> str:
-    claim = task.get("claim")
+def summary(task: api.ListedTask) -> str:
+    claim = task["claim"]
     lease = claim and f"(claimed by {_name(claim['owner'])} until {_time(claim['expiresAt'])})"
-    return one_line(_words(f"#{task['number']}", task["status"].lower(), task["title"], lease))
+    return _words(_heading(task), lease and one_line(lease))
 
 
-def summary_and_handoff(task: Row) -> str:
+def summary_and_handoff(task: api.TaskWithHandoff) -> str:
     return f"{summary(task)}\n\n{harmless(task['handoff'])}"
 
 
-def task_table(tasks: list[Row]) -> str:
+def task_table(tasks: list[api.ListedTask]) -> str:
     rows = [
         (
             f"#{task['number']}",
@@ -86,7 +57,7 @@ def task_table(tasks: list[Row]) -> str:
     return table(("TASK", "STATUS", "PRIORITY", "WHO", "DUE", "TITLE"), rows)
 
 
-def agent_table(agents: list[Row]) -> str:
+def agent_table(agents: list[Agent]) -> str:
     rows = [
         (agent["id"], agent["kind"].lower(), "revoked" if agent["revokedAt"] else agent["role"].lower(), agent["name"])
         for agent in agents
@@ -94,18 +65,18 @@ def agent_table(agents: list[Row]) -> str:
     return table(("ID", "KIND", "ROLE", "NAME"), rows)
 
 
-def agent_card(agent: Row) -> str:
+def agent_card(agent: Agent | AgentWithToken) -> str:
     token = f"\n\nToken: {agent['token']}\nKeep it: it is not shown again." if "token" in agent else ""
     return agent_table([agent]) + token
 
 
-def task_page(task: Row) -> str:
+def task_page(task: api.TaskWithHistory) -> str:
     claim, outcome = task["claim"], task["outcome"]
     facts = {
         "Status": _status(task),
         "Priority": task["priority"].lower(),
         "Claim": claim and f"{_name(claim['owner'])}, until {_time(claim['expiresAt'])} ({claim['id']})",
-        "Held back": task["status"] == "OPEN" and ", ".join(map(str.lower, task["unofferedReasons"])),
+        "Held back": task["status"] == TaskStatus.OPEN and ", ".join(map(str.lower, task["unofferedReasons"])),
         "Assignee": _name(task["assignedAgent"]),
         "Team": _name(task["team"]),
         "Requester": _name(task["requester"]),
@@ -124,17 +95,30 @@ def task_page(task: Row) -> str:
         "Outcome": outcome and "\n".join([outcome["body"] or "(redacted)", *outcome["sourceRefs"]]),
         "Failure": task["failureReason"],
         "Checkpoint": task["checkpoint"] is not None and json.dumps(task["checkpoint"]),
-    } | {heading: _entries(task[field], line) for field, (heading, line) in _HISTORY.items()}
+        "Waits for": _entries(task["blockedBy"], _heading),
+        "Subtasks": _entries(task["subtasks"], _heading),
+        "Approvals": _entries(
+            task["approvals"],
+            lambda each: _words(each["state"].lower(), _name(each["requestedBy"]), each["reason"], each["decision"]),
+        ),
+        "Attempts": _entries(
+            task["attempts"],
+            lambda each: _words(_time(each["claimedAt"]), _name(each["owner"]), each["state"].lower(), each["reason"]),
+        ),
+        "Notes": _entries(
+            task["activities"], lambda note: _words(_time(note["createdAt"]), _name(note["author"]), note["body"])
+        ),
+    }
     return _page(task, facts, texts)
 
 
-def approval_request(task: Row) -> str:
+def approval_request(task: api.TaskWithRequest) -> str:
     (request,) = task["approvals"]["nodes"]
     facts = {"Asked by": _name(request["requestedBy"]), "Payload": task["payloadRef"], "Fields": _custom_fields(task)}
     return _page(task, facts, {"Description": task["description"], "Request": request["reason"]})
 
 
-def event_line(event: Row) -> str:
+def event_line(event: api.Event) -> str:
     task, actor = event["task"], event["actor"]
     thing_id = event["taskId"] or event["recordId"] or event["subjectId"]
     subject = f"#{task['number']} {task['title']}" if task else thing_id
@@ -142,7 +126,11 @@ def event_line(event: Row) -> str:
     return one_line(_words(when, f"{event['type'].lower():<18}", subject, actor and f"by {_name(actor)}"))
 
 
-def _page(task: Row, facts: Row, texts: Row) -> str:
+def _heading(task: api.Heading) -> str:
+    return one_line(_words(f"#{task['number']}", task["status"].lower(), task["title"]))
+
+
+def _page(task: api.Heading, facts: Mapping[str, object], texts: Mapping[str, object]) -> str:
     lines = [_bold(one_line(f"#{task['number']} {task['title']}"))]
     lines += [f"{name:<11}{one_line(value)}" for name, value in facts.items() if value]
     # Indented, users' text cannot pass for a heading.
@@ -150,7 +138,7 @@ def _page(task: Row, facts: Row, texts: Row) -> str:
     return "\n".join(lines)
 
 
-def _entries(page: Row, line: Callable[[Row], str]) -> str:
+def _entries(page: _Counted[T], line: Callable[[T], str]) -> str:
     entries = [line(node).replace("\n", "\n  ") for node in page["nodes"]]
     if more := page["totalCount"] - len(entries):
         entries.append(f"and {more:,} more")
@@ -176,11 +164,11 @@ def _padded(text: str, width: int) -> str:
     return set_cell_size(_cropped(text, width), width)
 
 
-def _custom_fields(task: Row) -> str:
+def _custom_fields(task: api.Task | api.TaskWithRequest) -> str:
     return ", ".join(f"{key}={value}" for key, value in task["customFields"].items())
 
 
-def _status(task: Row) -> str:
+def _status(task: api.ListedTask) -> str:
     remark = "archived" if task["archivedAt"] else task["claim"] and task["claim"]["expired"] and "expired"
     return task["status"].lower() + (f" ({remark})" if remark else "")
 
@@ -189,7 +177,7 @@ def _words(*parts: str | None) -> str:
     return "  ".join(part for part in parts if part)
 
 
-def _name(thing: Row | None) -> str:
+def _name(thing: api.Agent_name | None) -> str:
     return thing["name"] if thing else ""
 
 

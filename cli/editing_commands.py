@@ -2,37 +2,68 @@
 
 import json
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import time
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 import typer
 
-from ..client import lookups, mutations
+from ..client import lookups
 from ..client.connection import Connection
-from ..domain.vocabulary import CustomFieldType, Input, Priority, Row, SettableStatus
+from ..client.generated import cli as api
+from ..client.generated.inputs import TaskChanges, TaskCreateInput
+from ..client.operations import JsonObject
+from ..client.patches import custom_field_patch
+from ..domain.vocabulary import CustomFieldType, Priority, SettableStatus
 from . import access, display, options, person
-from .options import AsJson, Key, Revision, Task, given
+from .options import AsJson, Key, Revision, Task, without_nulls
 
 app = typer.Typer()
 
-Description = Annotated[str | None, options.text("--description", "-d", help="What is to be done.")]
-Status = Annotated[SettableStatus | None, options.choice("--status", "-s", help="The status.")]
-Urgency = Annotated[Priority | None, options.choice("--priority", "-p", help="The priority.")]
-Labels = Annotated[list[str] | None, typer.Option("--label", "-l", help="A label to add. Repeatable.")]
-Due = Annotated[str | None, options.moment("When it is due. A bare day means its end.", time(23, 59, 59))]
-NotBefore = Annotated[str | None, options.moment("It cannot be claimed until then.")]
-Intent = Annotated[str | None, typer.Option(help="A category for programs, such as triage_incident.")]
-Assignee = Annotated[str | None, typer.Option(help="An agent's name or id, or `me`.")]
-Team = Annotated[str | None, typer.Option(help="A team's name or id.")]
-Parent = Annotated[str | None, typer.Option(help="The task that this is a part of.")]
-Blockers = Annotated[list[str] | None, typer.Option(help="Each task that it waits for.")]
-Links = Annotated[list[str] | None, typer.Option("--link", help="Each record that it is about: a name or an id.")]
-Fields = Annotated[list[str] | None, typer.Option("--field", metavar="KEY=VALUE", help="A custom field. Repeatable.")]
+
+@dataclass
+class Values:
+    """The options that `create` and `edit` share."""
+
+    description: Annotated[str | None, options.text("--description", "-d", help="What is to be done.")] = None
+    status: Annotated[SettableStatus | None, options.choice("--status", "-s", help="The status.")] = None
+    priority: Annotated[Priority | None, options.choice("--priority", "-p", help="The priority.")] = None
+    labels: Annotated[list[str] | None, typer.Option("--label", "-l", help="A label to add. Repeatable.")] = None
+    due: Annotated[str | None, options.timestamp("When it is due. A bare day means its end.", time(23, 59, 59))] = None
+    not_before: Annotated[str | None, options.timestamp("It cannot be claimed until then.")] = None
+    intent: Annotated[str | None, typer.Option(help="A category for programs, such as triage_incident.")] = None
+    assignee: Annotated[str | None, typer.Option(help="An agent's name or id, or `me`.")] = None
+    team: Annotated[str | None, typer.Option(help="A team's name or id.")] = None
+    parent: Annotated[str | None, typer.Option(help="The task that this is a part of.")] = None
+    blocked_by: Annotated[list[str] | None, typer.Option(help="Each task that it waits for.")] = None
+    links: Annotated[
+        list[str] | None, typer.Option("--link", help="Each record that it is about: a name or an id.")
+    ] = None
+    fields: Annotated[
+        list[str] | None, typer.Option("--field", metavar="KEY=VALUE", help="A custom field. Repeatable.")
+    ] = None
+
+    async def as_changes(self, connection: Connection) -> TaskChanges:
+        """All but the labels and custom fields, which an edit merges with those that are there."""
+        return TaskChanges(
+            description=self.description,
+            status=self.status,
+            priority=self.priority,
+            dueAt=self.due,
+            notBefore=self.not_before,
+            intent=self.intent,
+            assignedAgentId=self.assignee and await lookups.agent_id(connection, self.assignee),
+            teamId=self.team and await lookups.team_id(connection, self.team),
+            parentId=self.parent and await lookups.task_ref(connection, self.parent),
+            blockedByIds=[await lookups.task_ref(connection, name) for name in self.blocked_by or ()] or None,
+            links=[await lookups.link(connection, name) for name in self.links or ()] or None,
+        )
+
 
 Clearable = Literal[
     "description", "labels", "due", "not-before", "intent", "assignee", "team", "parent", "blocked-by", "links"
 ]
-_CLEARED: dict[Clearable, Input] = {
+_CLEARED: dict[Clearable, TaskChanges] = {
     "description": {"description": None},
     "labels": {"labels": []},
     "due": {"dueAt": None},
@@ -47,53 +78,27 @@ _CLEARED: dict[Clearable, Input] = {
 
 
 @app.command()
-def create(
-    context: typer.Context,
-    title: str,
-    description: Description = None,
-    status: Status = None,
-    priority: Urgency = None,
-    labels: Labels = None,
-    due: Due = None,
-    not_before: NotBefore = None,
-    intent: Intent = None,
-    assignee: Assignee = None,
-    team: Team = None,
-    parent: Parent = None,
-    blocked_by: Blockers = None,
-    links: Links = None,
-    fields: Fields = None,
-    key: Key = None,
-    as_json: AsJson = False,
-) -> None:
+@options.grouped
+def create(title: str, values: Values, key: Key = None, as_json: AsJson = False) -> None:
     """Create a task."""
 
-    async def write(connection: Connection) -> Row:
-        rest = given(labels=labels, customFields=await _custom_fields(connection, fields), idempotencyKey=key)
-        return await connection.write(mutations.create(display.TASK), await _values(connection, context.params) | rest)
+    async def write(connection: Connection) -> api.Written:
+        fields = await _custom_fields(connection, values.fields)
+        given = TaskCreateInput(title=title, labels=values.labels, customFields=fields, idempotencyKey=key)
+        given |= cast(TaskCreateInput, await values.as_changes(connection))
+        return await connection.write(api.create(without_nulls(given)))
 
     display.show(access.run(write)["task"], as_json, display.summary)
 
 
 @app.command()
+@options.grouped
 def edit(
-    context: typer.Context,
     task: Task,
+    *,
     title: Annotated[str | None, typer.Option("--title", "-t", help="A new title.")] = None,
-    status: Status = None,
-    priority: Urgency = None,
-    description: Description = None,
-    labels: Labels = None,
+    values: Values,
     remove_label: Annotated[list[str] | None, typer.Option(help="A label to take off. Repeatable.")] = None,
-    assignee: Assignee = None,
-    team: Team = None,
-    due: Due = None,
-    not_before: NotBefore = None,
-    parent: Parent = None,
-    blocked_by: Blockers = None,
-    intent: Intent = None,
-    fields: Fields = None,
-    links: Links = None,
     clear: Annotated[
         list[Clearable] | None, typer.Option(metavar="WHAT", help=f"Empty one of: {', '.join(_CLEARED)}.")
     ] = None,
@@ -101,67 +106,52 @@ def edit(
     as_json: AsJson = False,
 ) -> None:
     """Change a task. What is not named stays as it is."""
-
     found = access.find()
-    if found.is_fallback and (parent or "parent" in (clear or ())):
-        for plan in access.run(lambda connection: _budgets_left(connection, task, parent), found):
+    if found.is_fallback and (values.parent or "parent" in (clear or ())):
+        for plan in access.run(lambda connection: _budgets_left(connection, task, values.parent), found):
             person.confirm(f"move work out from under the budget of task #{plan}")
 
-    async def write(connection: Connection) -> Row:
-        current = await lookups.task(connection, task, "id revision labels")
-        changes = {field: empty for name in clear or () for field, empty in _CLEARED[name].items()}
-        changes |= await _values(connection, context.params)
-        if labels or remove_label:
-            wanted = dict.fromkeys([*changes.get("labels", current["labels"]), *(labels or ())])
+    async def write(connection: Connection) -> api.Written:
+        current, changes = await lookups.task(connection, api.current, task), TaskChanges()
+        for name in clear or ():
+            changes |= _CLEARED[name]
+        changes |= without_nulls(await values.as_changes(connection) | {"title": title})
+        if values.labels or remove_label:
+            wanted = dict.fromkeys([*(() if "labels" in changes else current["labels"]), *(values.labels or ())])
             changes["labels"] = [label for label in wanted if label not in (remove_label or ())]
-        if values := await _custom_fields(connection, fields):
-            changes["customFields"] = mutations.custom_field_patch(values)
+        if fields := await _custom_fields(connection, values.fields):
+            changes["customFields"] = custom_field_patch(fields)
         if not changes:
             access.fail("Name something to change, such as --priority high.", access.Exit.BAD_INPUT)
-        return await connection.write(
-            mutations.update(display.TASK), options.at(current, revision) | {"changes": changes}
-        )
+        return await connection.write(api.update({**options.at(current, revision), "changes": changes}))
 
     display.show(access.run(write, found)["task"], as_json, display.summary)
 
 
 async def _budgets_left(connection: Connection, task: str, new_parent: str | None) -> set[int]:
     """The numbers of the tasks whose budgets would no longer count this one."""
-    old_parent = (await lookups.task(connection, task, "parent { id }"))["parent"]
+    old_parent = (await lookups.task(connection, api.budget, task))["parent"]
     before = await _with_budgets(connection, old_parent and old_parent["id"])
     return before and before - await _with_budgets(connection, new_parent)
 
 
 async def _with_budgets(connection: Connection, name: str | None) -> set[int]:
-    """Among a task and its ancestors."""
+    """The numbers of the tasks that have a budget, among this one and its ancestors."""
     numbers: set[int] = set()
     while name:
-        task = await lookups.task(connection, name, "number budgetUsd budgetTokens parent { id }")
+        task = await lookups.task(connection, api.budget, name)
         if task["budgetUsd"] is not None or task["budgetTokens"] is not None:
             numbers.add(task["number"])
         name = task["parent"] and task["parent"]["id"]
     return numbers
 
 
-async def _values(connection: Connection, chosen: dict[str, Any]) -> Input:
-    """What `create` and `edit` send alike."""
-    plain = {name: chosen[name] for name in ("title", "description", "status", "priority", "intent")}
-    return await options.named_by_id(connection, chosen["assignee"], chosen["team"]) | given(
-        **plain,
-        dueAt=chosen["due"],
-        notBefore=chosen["not_before"],
-        parentId=chosen["parent"] and await lookups.task_ref(connection, chosen["parent"]),
-        blockedByIds=[await lookups.task_ref(connection, name) for name in chosen["blocked_by"] or ()] or None,
-        links=[await lookups.link(connection, name) for name in chosen["links"] or ()] or None,
-    )
-
-
-async def _custom_fields(connection: Connection, settings: list[str] | None) -> Input | None:
+async def _custom_fields(connection: Connection, settings: list[str] | None) -> JsonObject | None:
     if not settings:
         return None
     if not all("=" in setting for setting in settings):
         raise typer.BadParameter("write it as KEY=VALUE", param_hint="--field")
-    registered = (await connection.read("{ workspace { customFields { key type } } }"))["workspace"]["customFields"]
+    registered = (await connection.read(api.custom_fields()))["workspace"]["customFields"]
     types = {field["key"]: field["type"] for field in registered}
     return {key: _typed(text, types.get(key)) for key, text in (setting.split("=", 1) for setting in settings)}
 

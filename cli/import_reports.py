@@ -3,7 +3,9 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from ..domain.vocabulary import Row, TaskStatus
+from ..client.generated.inputs import ImportedTask
+from ..client.operations import JsonObject
+from ..domain.vocabulary import TaskStatus
 from . import display
 from .terminal import one_line
 
@@ -11,16 +13,16 @@ if TYPE_CHECKING:
     from ..client.transfer.backlog import Backlog, Remarks
 
 _PLACES_SHOWN, _ROWS_SHOWN = 3, 5
-# A resolution that is longer than this is somebody's words, not one of a tracker's.
+# A resolution that is longer than this is free text, not a value from a tracker's list.
 _LONGEST_RESOLUTION = 24
 _SAMPLED = ("payloadRef", "title", "status", "priority", "labels", "createdAt", "dueAt")
 
 
-def summary(backlog: "Backlog", created: Counter[str] | None) -> Row:
+def summary(backlog: "Backlog", created: Counter[str] | None) -> JsonObject:
     tasks = [task for _, task in backlog.tasks]
     edges = {
         "parents": sum("parentRef" in task for task in tasks),
-        "blockers": sum(len(task.get("blockedByRefs", ())) for task in tasks),
+        "blockers": sum(len(task.get("blockedByRefs") or ()) for task in tasks),
     }
     return {
         "format": backlog.format,
@@ -37,11 +39,11 @@ def summary(backlog: "Backlog", created: Counter[str] | None) -> Row:
     }
 
 
-def listed(remarks: "Remarks") -> list[Row]:
+def listed(remarks: "Remarks") -> list[JsonObject]:
     return [{"message": message, "where": places} for message, places in remarks.items()]
 
 
-def in_words(summary: Row) -> list[str]:
+def in_words(summary: JsonObject) -> list[str]:
     counts = [f"{kind.replace('Entries', ' entries')} {count:,}" for kind, count in summary["found"].items() if count]
     lines = [f"Read as {summary['format']}: {', '.join(counts) or 'nothing'}."]
     if summary["dry_run"]:
@@ -54,7 +56,7 @@ def in_words(summary: Row) -> list[str]:
     return [*lines, f"Tasks created: {summary['created']:,}. Already imported: {summary['already_imported']:,}."]
 
 
-def plan_in_words(summary: Row, depths: list[int]) -> list[str]:
+def plan_in_words(summary: JsonObject, depths: list[int]) -> list[str]:
     lines: list[str] = []
     for task, depth in zip(summary["tasks"], depths, strict=True):
         number = f"#{task['number']}  " if "number" in task else ""
@@ -67,7 +69,7 @@ def plan_in_words(summary: Row, depths: list[int]) -> list[str]:
     ]
 
 
-def _remarks_in_words(remarks: list[Row]) -> list[str]:
+def _remarks_in_words(remarks: list[JsonObject]) -> list[str]:
     lines: list[str] = []
     for remark in sorted(remarks, key=lambda remark: -len(remark["where"])):
         places = remark["where"]
@@ -78,7 +80,7 @@ def _remarks_in_words(remarks: list[Row]) -> list[str]:
     return list(map(one_line, lines))
 
 
-def _statuses(backlog: "Backlog") -> list[Row]:
+def _statuses(backlog: "Backlog") -> list[JsonObject]:
     shows_resolutions = bool(backlog.columns) or backlog.format == "GitHub"
     counts = Counter(
         (
@@ -92,11 +94,12 @@ def _statuses(backlog: "Backlog") -> list[Row]:
     return [dict(zip(names, words, strict=True)) | {"count": count} for words, count in counts.most_common()]
 
 
-def _arrives_as(task: Row) -> str:
-    return TaskStatus.OPEN if task.get("status") in (None, TaskStatus.IN_PROGRESS) else task["status"]
+def _arrives_as(task: ImportedTask) -> str:
+    status = task.get("status")
+    return TaskStatus.OPEN if status in (None, TaskStatus.IN_PROGRESS) else status
 
 
-def _reading(summary: Row) -> list[str]:
+def _reading(summary: JsonObject) -> list[str]:
     columns = [(each["field"] or "(kept in custom fields)", each["heading"]) for each in summary["columns"]]
     statuses = [
         (f"{each['count']:,}", each["status"], " / ".join(filter(None, [each["word"], each["resolution"]])) or "(none)")

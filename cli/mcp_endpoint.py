@@ -11,8 +11,8 @@ import orjson
 from aiohttp import hdrs, web
 
 from ..client.connection import Connection
+from ..client.operations import JsonObject
 from ..domain.callers import Caller
-from ..domain.vocabulary import Row
 from ..persistence import cancellations
 from ..persistence.engine.database import Session
 from ..server import http, telemetry
@@ -45,7 +45,7 @@ def create_app_with_mcp(settings: Settings, serving_url: str) -> web.Application
 
 async def _admit(request: web.Request) -> web.Response:
     api, authorization = request.app[API], request.headers.get(hdrs.AUTHORIZATION, "")
-    # Only a statement finds out that a remembered credential has been revoked.
+    # Credentials are cached, so it takes a query to notice that one has been revoked.
     await api.execute(authorization, _WHO_AM_I)
     caller = (await api.credentials.check(authorization)).caller
     body = await http.read_body(request, caller.id)
@@ -69,7 +69,7 @@ async def _answer(connection: Connection, exchange: Exchange, request: web.Reque
     return response
 
 
-async def _execute(api: Api, authorization: str, call_id: str | None, request: Row) -> Row:
+async def _execute(api: Api, authorization: str, call_id: str | None, request: JsonObject) -> JsonObject:
     try:
         response = await api.execute(authorization, parse_request(request)._replace(call_id=call_id))
     except Exception as error:

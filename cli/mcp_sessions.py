@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from aiohttp import hdrs, web
 
-from ..domain.vocabulary import Row
+from ..client.operations import JsonObject
 from ..server.api import MalformedRequest, parse_json
 
 SESSION_HEADER = "Mcp-Session-Id"
@@ -28,7 +28,7 @@ class Exchange:
 
     session_id: str | None
     user_agent: str
-    message: Row
+    message: JsonObject
 
     @classmethod
     def of(cls, request: web.Request, body: bytes) -> "Exchange":
@@ -67,5 +67,5 @@ class Exchange:
         return hashlib.sha256(f"{self.session_id} {request_id!r}".encode()).hexdigest()
 
 
-def _as_object(value: Any) -> Row:
-    return cast(Row, value) if isinstance(value, dict) else {}
+def _as_object(value: Any) -> JsonObject:
+    return cast(JsonObject, value) if isinstance(value, dict) else {}

@@ -1,16 +1,24 @@
 """Arguments and options that several commands share, and their way into the API's inputs."""
 
 import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, is_dataclass
 from datetime import datetime, time
-from typing import Annotated, Any
+from functools import update_wrapper
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any, TypeVar, cast
 
 import typer
 
 from ..client import lookups
 from ..client.connection import Connection
-from ..client.worker import TASK_ID
+from ..client.generated.cli import Revised
+from ..client.generated.inputs import LinkInput, RevisionInput, TaskFilter
+from ..client.orders import TASK_ID
 from ..domain import limits
-from ..domain.vocabulary import Input, Priority, Row
+from ..domain.vocabulary import Priority
+
+Given = TypeVar("Given", bound=Mapping[str, object])
 
 
 def _text_or_stdin(text: str) -> str:
@@ -21,7 +29,7 @@ def text(*names: str, help: str) -> Any:
     return typer.Option(*names, parser=_text_or_stdin, metavar="TEXT", help=f"{help} Give - to read standard input.")
 
 
-def moment(help: str, time_of_day: time = time.min) -> Any:
+def timestamp(help: str, time_of_day: time = time.min) -> Any:
     """A time with no offset is local, and a bare day means `time_of_day` on it."""
 
     def parse(given: str) -> str:
@@ -46,37 +54,63 @@ Key = Annotated[str | None, typer.Option(help="An idempotency key: run again wit
 Revision = Annotated[int | None, typer.Option(help="Refuse unless the task is still at this revision.")]
 Lease = Annotated[int, typer.Option(ge=limits.SHORTEST_LEASE, le=limits.LONGEST_LEASE, help="In seconds.")]
 MaxChars = Annotated[int, typer.Option(ge=1, le=limits.PROMPT, help="The longest that the text may be.")]
-
-WithLabels = Annotated[list[str] | None, typer.Option("--label", "-l", help="Only with this label. Repeatable.")]
-WithPriority = Annotated[list[Priority] | None, choice("--priority", "-p", help="Only these. Repeatable.")]
-WithIntent = Annotated[str | None, typer.Option(help="Only with this intent.")]
-WithParent = Annotated[str | None, typer.Option(help="Only subtasks of this task.")]
-WithAssignee = Annotated[str | None, typer.Option(help="Only assigned to this agent: a name, an id or `me`.")]
-WithTeam = Annotated[str | None, typer.Option(help="Only routed to this team: a name or an id.")]
-WithRecord = Annotated[str | None, typer.Option(help="Only linked to this record: a name or an id.")]
-WithTitle = Annotated[str | None, typer.Option("--query", "-q", help="Only with this in the title, or as its key.")]
+_Query = Annotated[str | None, typer.Option("--query", "-q", help="Only with this in the title, or as its key.")]
 
 
-def given(**fields: Any) -> Input:
-    return {name: value for name, value in fields.items() if value is not None}
+@dataclass
+class Filter:
+    """The options that choose among tasks."""
+
+    query: _Query = None
+    labels: Annotated[list[str] | None, typer.Option("--label", "-l", help="Only with this label. Repeatable.")] = None
+    priority: Annotated[list[Priority] | None, choice("--priority", "-p", help="Only these. Repeatable.")] = None
+    intent: Annotated[str | None, typer.Option(help="Only with this intent.")] = None
+    parent: Annotated[str | None, typer.Option(help="Only subtasks of this task.")] = None
+    assignee: Annotated[str | None, typer.Option(help="Only assigned to this agent: a name, an id or `me`.")] = None
+    team: Annotated[str | None, typer.Option(help="Only routed to this team: a name or an id.")] = None
+    record: Annotated[str | None, typer.Option(help="Only linked to this record: a name or an id.")] = None
+
+    async def as_input(self, connection: Connection) -> TaskFilter:
+        """An empty name is sent as it is, and the server refuses it."""
+        wanted = TaskFilter(
+            query=self.query or None,
+            labels=self.labels or None,
+            priority=self.priority or None,
+            intent=self.intent or None,
+            record=cast(LinkInput | None, self.record and await lookups.link(connection, self.record)),
+            assignedAgentId=self.assignee and await lookups.agent_id(connection, self.assignee),
+            teamId=self.team and await lookups.team_id(connection, self.team),
+            parentId=self.parent and await lookups.task_ref(connection, self.parent),
+        )
+        return without_nulls(wanted)
 
 
-def at(task: Row, revision: int | None) -> Input:
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Lets a command take a dataclass, such as `Filter`. Typer sees each of its fields as an option."""
+    parameters = signature(command).parameters
+    groups: dict[str, Any] = {
+        name: each.annotation for name, each in parameters.items() if is_dataclass(each.annotation)
+    }
+
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        command(**values)
+
+    flat: list[Parameter] = []
+    for name, parameter in parameters.items():
+        flat += signature(groups[name]).parameters.values() if name in groups else [parameter]
+    wrapper: Any = update_wrapper(run, command)
+    wrapper.__signature__ = Signature([each.replace(kind=Parameter.KEYWORD_ONLY) for each in flat])
+    wrapper.__annotations__ = {each.name: each.annotation for each in flat}
+    return wrapper
+
+
+def without_nulls(given: Given) -> Given:
+    """An option that was not given must not be sent, since null would clear its field."""
+    return cast(Given, {name: value for name, value in given.items() if value is not None})
+
+
+def at(task: Revised, revision: int | None) -> RevisionInput:
     """Names a task at the revision asked for, or else at the one just read."""
     return {"id": task["id"], "expectedRevision": task["revision"] if revision is None else revision}
-
-
-async def named_by_id(connection: Connection, assignee: str | None, team: str | None) -> Input:
-    return given(
-        assignedAgentId=assignee and await lookups.agent_id(connection, assignee),
-        teamId=team and await lookups.team_id(connection, team),
-    )
-
-
-async def task_filter(connection: Connection, options: dict[str, Any]) -> Input:
-    """From a command's `With…` options."""
-    record = options["record"] and await lookups.link(connection, options["record"])
-    plain = {name: options[name] or None for name in ("query", "labels", "priority", "intent")}
-    named = await named_by_id(connection, options["assignee"], options["team"])
-    parent = options["parent"] and await lookups.task_ref(connection, options["parent"])
-    return given(**plain, parentId=parent, record=record) | named

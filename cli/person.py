@@ -1,6 +1,6 @@
 """Asks the person at the terminal before the local admin's powers are used for what only a person may decide.
 
-This keeps an agent from doing it by the way. It is no barrier to one that sets out to read the token's file.
+This stops an agent from doing it by accident. It is no barrier to one that sets out to read the token's file.
 """
 
 import os
@@ -11,13 +11,13 @@ from typing import TextIO
 
 import typer
 
-from ..client.worker import CLAIM_ID
+from ..client.orders import CLAIM_ID
 from .access import Access, Exit, fail
 from .terminal import one_line
 
 
 def confirm_fallback(found: Access, action: str, shown: str = "") -> None:
-    """A token that was given answers for itself."""
+    """Asks only if the local admin's token stands in. Whoever sets CLAIMBOARD_TOKEN has already decided."""
     if found.is_fallback:
         confirm(action, shown)
 
@@ -26,7 +26,7 @@ def confirm(action: str, shown: str = "") -> None:
     """Ends the command unless a person agrees to the `action`, such as "approve task #7", having seen `shown`."""
     keyboard = _keyboard()
     if keyboard is None:
-        # An agent reads this, so it names no other way.
+        # An agent may read this message, so it does not say how to get round the check.
         fail(f"Only a person may {one_line(action)}. Nothing was changed. Ask one.", Exit.DENIED)
     with keyboard:
         if shown:

@@ -12,7 +12,6 @@ import typer
 from ..client import lookups, output
 from ..client.connection import Connection
 from ..client.orders import Orders
-from ..client.worker import Worker
 from . import access, agent_access, options
 from .access import Exit
 from .terminal import harmless, one_line
@@ -42,8 +41,8 @@ def mcp(name: As = None) -> None:
 
 
 @app.command(context_settings={"allow_interspersed_args": False})
+@options.grouped
 def work(
-    context: typer.Context,
     command: Annotated[list[str], typer.Argument(help="Given after --. It is run as it is, with no shell.")],
     name: As = None,
     concurrency: Annotated[int, typer.Option("--concurrency", "-j", ge=1, help="Tasks to work on at once.")] = 1,
@@ -52,19 +51,15 @@ def work(
     backoff: Annotated[int, typer.Option(ge=0, help="Seconds before a retry; doubles with each attempt.")] = 30,
     max_chars: options.MaxChars = 32_000,
     output_dir: OutputDir = None,
-    intent: options.WithIntent = None,
-    labels: options.WithLabels = None,
-    team: options.WithTeam = None,
-    assignee: options.WithAssignee = None,
-    priority: options.WithPriority = None,
-    record: options.WithRecord = None,
-    parent: options.WithParent = None,
-    query: options.WithTitle = None,
+    *,
+    only: options.Filter,
 ) -> None:
     """Claim tasks and run a command for each, with the handoff on its standard input.
 
     If it exits with 0, its output completes the task. If not, the task is released to be tried again later.
     """
+    from ..client.worker import Worker
+
     if not shutil.which(command[0]):
         access.fail(f"{command[0]} is not a program that can be run.", Exit.BAD_INPUT)
     found = agent_access.find(name, "worker")
@@ -74,7 +69,7 @@ def work(
         orders = Orders(
             command=command,
             variables=found.variables() | {"CLAIMBOARD_AGENT_ID": agent_id},
-            filter=await options.task_filter(connection, context.params),
+            filter=await only.as_input(connection),
             concurrency=concurrency,
             lease_seconds=lease,
             backoff_seconds=backoff,

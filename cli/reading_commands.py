@@ -7,60 +7,46 @@ import typer
 
 from ..client import lookups
 from ..client.connection import Connection
+from ..client.generated import cli as api
+from ..client.generated import lookups as lookup_api
+from ..client.generated.inputs import EventFilter, TaskFilter, TaskOrder
 from ..domain import limits
-from ..domain.vocabulary import Direction, EventType, Row, TaskSort, TaskStatus
+from ..domain.vocabulary import Direction, EventType, TaskSort, TaskStatus
 from . import access, display, options
-from .options import AsJson, MaxChars, Task, given
+from .options import AsJson, MaxChars, Task, without_nulls
 from .terminal import harmless
 
 app = typer.Typer()
 
-_POLL_SECONDS = 0.25
+_POLL_SECONDS, _EVENTS_A_PAGE = 0.25, 500
 _GREATEST_FIRST = (TaskSort.PRIORITY, TaskSort.CREATED_AT, TaskSort.UPDATED_AT, TaskSort.COMPLETED_AT)
-_TASKS = f"""query ($filter: TaskFilter, $order: TaskOrder, $first: Int!, $after: String) {{
-    tasks(filter: $filter, orderBy: $order, first: $first, after: $after) {{
-        nodes {{ {display.LISTED_TASK} }} {lookups.PAGE_INFO}
-    }}
-}}"""
-_EVENTS = f"""query ($filter: EventFilter, $after: String) {{
-    events(filter: $filter, first: 500, after: $after) {{ nodes {{ {display.EVENT} }} {lookups.PAGE_INFO} }}
-}}"""
-_BRIEF = """query ($id: ID!, $most: Int!) {
-    brief(recordId: $id) { record { id type name } markdown(maxChars: $most) }
-}"""
 
 
 @app.command("list")
+@options.grouped
 def list_tasks(
-    context: typer.Context,
+    *,
     status: Annotated[list[TaskStatus] | None, options.choice("--status", "-s", help="Repeatable.")] = None,
     everything: Annotated[bool, typer.Option("--all", "-a", help="Finished tasks too.")] = False,
     archived: Annotated[bool, typer.Option("--archived", help="Archived tasks too.")] = False,
     claimable: Annotated[bool, typer.Option("--claimable", help="Only those that can be claimed now.")] = False,
     overdue: Annotated[bool, typer.Option("--overdue", help="Only those that are overdue.")] = False,
-    query: options.WithTitle = None,
-    labels: options.WithLabels = None,
-    priority: options.WithPriority = None,
-    intent: options.WithIntent = None,
-    parent: options.WithParent = None,
-    assignee: options.WithAssignee = None,
-    team: options.WithTeam = None,
-    record: options.WithRecord = None,
+    only: options.Filter,
     sort: Annotated[TaskSort, options.choice(help="The order.")] = TaskSort.PRIORITY,
     reverse: Annotated[bool, typer.Option("--reverse", "-r", help="In the opposite order.")] = False,
     limit: Annotated[int, typer.Option("--limit", "-n", ge=0, help="How many; 0 for all.")] = 50,
     as_json: AsJson = False,
 ) -> None:
     """List outstanding tasks, most urgent first."""
-    flags = {"outstanding": not (status or everything), "claimable": claimable, "overdue": overdue}
-    wanted = given(status=status, includeArchived=archived) | {name: True for name, on in flags.items() if on}
-    order = {"sort": sort, "direction": Direction.DESC if (sort in _GREATEST_FIRST) != reverse else Direction.ASC}
+    outstanding = not (status or everything) or None
+    wanted = TaskFilter(status=status, outstanding=outstanding, claimable=claimable or None, overdue=overdue or None)
+    order = TaskOrder(sort=sort, direction=Direction.DESC if (sort in _GREATEST_FIRST) != reverse else Direction.ASC)
 
-    async def read(connection: Connection) -> list[Row]:
-        conditions = wanted | await options.task_filter(connection, context.params)
+    async def read(connection: Connection) -> list[api.ListedTask]:
+        conditions = without_nulls(wanted) | await only.as_input(connection) | {"includeArchived": archived}
         first = min(limit + 1, limits.LONG_PAGE) if limit else limits.LONG_PAGE
-        tasks: list[Row] = []
-        async for task in lookups.walk(connection, _TASKS, "tasks", filter=conditions, order=order, first=first):
+        tasks: list[api.ListedTask] = []
+        async for task in connection.walk(api.tasks(conditions, order, first)):
             tasks.append(task)
             if len(tasks) > limit > 0:
                 break
@@ -81,9 +67,12 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a task with its history."""
-    fields = "id number handoff" if handoff else display.TASK_WITH_HISTORY
-    found = access.run(lambda connection: lookups.task(connection, task, fields))
-    display.show(found, as_json, (lambda task: harmless(task["handoff"])) if handoff else display.task_page)
+    if handoff:
+        handed = access.run(lambda connection: lookups.task(connection, api.handoff, task))
+        display.show(handed, as_json, lambda handed: harmless(handed["handoff"]))
+    else:
+        found = access.run(lambda connection: lookups.task(connection, api.history, task))
+        display.show(found, as_json, display.task_page)
 
 
 @app.command()
@@ -94,9 +83,9 @@ def brief(
 ) -> None:
     """Print a record's outstanding tasks and recent activity."""
 
-    async def read(connection: Connection) -> Row:
+    async def read(connection: Connection) -> lookup_api.BriefResultBrief:
         record_id = (await lookups.link(connection, record))["id"]
-        data = await connection.read(_BRIEF, id=record_id, most=max_chars)
+        data = await connection.read(lookup_api.brief(record_id, max_chars))
         return lookups.found(data["brief"], "unarchived record", record)
 
     display.show(access.run(read), as_json, lambda found: harmless(found["markdown"]))
@@ -115,11 +104,12 @@ def watch(
     """Print events as they happen, until Ctrl-C."""
 
     async def follow(connection: Connection) -> NoReturn:
-        wanted = given(types=types, taskId=task and (await lookups.task(connection, task, "id"))["id"])
-        cursor = after or (await connection.read("{ workspace { eventCursor } }"))["workspace"]["eventCursor"]
+        task_id = task and (await lookups.task(connection, api.current, task))["id"]
+        wanted = without_nulls(EventFilter(types=types, taskId=task_id))
+        cursor = after or (await connection.read(api.event_cursor()))["workspace"]["eventCursor"]
         typer.echo("Watching. Ctrl-C stops.", err=True)
         while True:
-            page = (await connection.read(_EVENTS, filter=wanted, after=cursor))["events"]
+            page = (await connection.read(api.events(wanted, _EVENTS_A_PAGE, cursor)))["events"]
             for event in page["nodes"]:
                 display.show(event, as_json, display.event_line)
             cursor = page["pageInfo"]["endCursor"]

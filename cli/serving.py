@@ -12,7 +12,6 @@ import pydantic
 from ..domain import validation
 from ..domain.errors import Unavailable
 from ..domain.refusals import Refusal
-from ..domain.vocabulary import Row
 from ..persistence.engine import setup
 from ..persistence.engine.database import Database
 from ..persistence.local.cluster import LocalPostgresError, local_postgres
@@ -111,7 +110,7 @@ def _local_greeting(settings: Settings, url: str) -> list[str]:
     return [*pages, f"The admin's token is in {data_dir / ADMIN_TOKEN}"]
 
 
-def replace_token(settings: Settings, workspace_id: str | None, agent_id: str | None) -> Row:
+def replace_token(settings: Settings, workspace_id: str | None, agent_id: str | None) -> dict[str, Any]:
     local_workspace = None if settings.database_url else local_access.read(settings.data_dir, WORKSPACE_ID)
     workspace_id = workspace_id or local_workspace or fail("Name the workspace by its id.")
     # A database's URL is a credential that someone gave. The local database asks for none.

@@ -1,18 +1,17 @@
-"""An admin's writes on agents."""
+"""Gives an agent a token, even if a reply is lost."""
 
-from ..domain.vocabulary import Input, Row
-from .connection import Connection, Mutation
-from .lookups import AGENT
-
-CREATE, UPDATE, REVOKE, REPLACE_TOKEN = (
-    Mutation(name, "AgentPayload", f"token agent {{ {AGENT} }}")
-    for name in ("agentCreate", "agentUpdate", "agentRevoke", "agentTokenReplace")
-)
+from .connection import Connection
+from .generated import agents as api
+from .operations import WriteOperation
 
 
-async def issue_token(connection: Connection, mutation: Mutation, given: Input) -> Row:
-    """Gives the agent with its `token`. A replay holds none, so a token whose reply was lost is replaced."""
-    result = await connection.write(mutation, given)
-    while result["token"] is None:
-        result = await connection.write(REPLACE_TOKEN, {"id": result["agent"]["id"]})
-    return result["agent"] | {"token": result["token"]}
+class AgentWithToken(api.Agent):
+    token: str
+
+
+async def issue_token(connection: Connection, operation: WriteOperation[api.Written]) -> AgentWithToken:
+    """A replay holds no token, so one whose reply was lost is replaced."""
+    result = await connection.write(operation)
+    while (token := result["token"]) is None:
+        result = await connection.write(api.replace_token({"id": result["agent"]["id"]}))
+    return {**result["agent"], "token": token}

@@ -5,13 +5,14 @@ from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 
 from ..domain import limits
-from ..domain.vocabulary import ErrorCode, Row
+from ..domain.vocabulary import ErrorCode
 from . import endings, programs
 from .claims import HeldClaim
 from .connection import Connection, Refused
 from .endings import Ending
-from .leases import End, Lease
-from .orders import Orders
+from .generated.worker import Claimed
+from .leases import Lease, StopReason
+from .orders import CLAIM_ID, TASK_ID, Orders
 from .output import Output, utf8_decoder
 from .stopping import Stop
 
@@ -26,14 +27,15 @@ class Attempt:
     def __init__(
         self,
         connection: Connection,
-        claimed: Row,
+        claimed: Claimed,
         orders: Orders,
         stop: Stop,
         report: Callable[[str], None],
         show: Callable[[str], None],
     ) -> None:
         task = self._task = claimed["task"]
-        self._replayed: bool = claimed["replayed"]
+        assert task["claim"]
+        self._replayed, self._number = claimed["replayed"], task["claim"]["attemptNumber"]
         self._orders, self._stop, self._show = orders, stop, show
         self._report: Callable[[str], None] = lambda line: report(f"#{task['number']} {line}")
         connection = connection.insistent(lambda error: self._report(f"{error} Still trying."), _REPLY_SECONDS)
@@ -41,54 +43,60 @@ class Attempt:
         self._lease = Lease(self._claim, orders.lease_seconds)
         name = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-task-{task['number']}-{self._claim.id}"
         self._stdout = Output(orders.output_dir / f"{name}.stdout", self._report, show)
-        # Standard error is shown as it comes, and once is enough.
+        # Standard error is shown as it comes, so it is not shown again if it cannot be saved.
         self._stderr = Output(orders.output_dir / f"{name}.stderr", self._report, lambda _: None)
         self._stderr_decoder = utf8_decoder()
 
-    async def run(self, variables: dict[str, str]) -> None:
+    async def run(self) -> None:
         self._report(f"claimed: {self._task['title']}")
         # After a replay, there is no telling how much of the lease is left.
         keeping = asyncio.create_task(self._lease.keep(renew_at_once=self._replayed))
         stored = ""
         try:
-            summary, stored = await self._work(variables, keeping)
+            summary, stored = await self._work(keeping)
             self._report(summary)
         finally:
             self._keep_output_unless(stored)
             keeping.cancel()
             await asyncio.gather(keeping, return_exceptions=True)
 
-    async def _work(self, variables: dict[str, str], keeping: asyncio.Task[End]) -> Ending:
+    async def _work(self, keeping: asyncio.Task[StopReason]) -> Ending:
         claim, orders, stdout = self._claim, self._orders, self._stdout
         if self._stop.is_set():
             return await self._end(endings.hand_back(claim, _STOPPED))
+        variables = orders.variables | {
+            TASK_ID: claim.task_id,
+            CLAIM_ID: claim.id,
+            "CLAIMBOARD_TASK_NUMBER": str(self._task["number"]),
+            "CLAIMBOARD_ATTEMPT_NUMBER": str(self._number),
+        }
         try:
             running = programs.running(orders.command, self._task["handoff"], variables, stdout.add, self._on_stderr)
             async with running as program:
-                end = await self._supervise(program, keeping)
-                # None if it is still running, whatever it exits with once it is stopped.
+                reason = await self._supervise(program, keeping)
+                # Read before the program is stopped, so that None means that it did not finish by itself.
                 status = program.status
         except OSError as error:
             await self._end(endings.hand_back(claim, f"the command could not be started: {error.strerror}"))
             raise
         if status == 0:
             self._stderr.discard()
-        if end in (End.BY_OWNER, End.LOST):
-            return Ending(f"left as it is: {end.value}")
+        if reason in (StopReason.BY_OWNER, StopReason.LOST):
+            return Ending(f"left as it is: {reason.value}")
         if status is None:
-            return await self._end(endings.hand_back(claim, end.value if end else _STOPPED))
+            return await self._end(endings.hand_back(claim, reason.value if reason else _STOPPED))
         if status == 0:
             return await self._end(endings.complete(claim, stdout.text))
-        seconds = orders.backoff_seconds * 2 ** (self._task["claim"]["attemptNumber"] - 1)
+        seconds = orders.backoff_seconds * 2 ** (self._number - 1)
         return await self._end(endings.back_off(claim, status, self._stderr.text.strip() or stdout.text, seconds))
 
-    async def _supervise(self, program: programs.Program, keeping: asyncio.Task[End]) -> End | None:
+    async def _supervise(self, program: programs.Program, keeping: asyncio.Task[StopReason]) -> StopReason | None:
         """Returns when the program exits or has to be stopped."""
         # Cut off from the server, work has to be over by the time that another agent could claim the task.
         await self._stop.or_first_of(program.exited.wait(), keeping, self._lease.running_out(programs.GRACE_SECONDS))
         if not keeping.done():
-            return None if program.exited.is_set() or self._stop.is_set() else End.UNCONFIRMED
-        if keeping.result() == End.BY_OWNER:
+            return None if program.exited.is_set() or self._stop.is_set() else StopReason.UNCONFIRMED
+        if keeping.result() == StopReason.BY_OWNER:
             await self._stop.or_first_of(program.exited.wait(), seconds=self._lease.seconds)
         return keeping.result()
 

@@ -1,9 +1,23 @@
 """Writes by a claim's owner."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypedDict, TypeVar
 
-from ..domain.vocabulary import ErrorCode, Input, Row
-from .connection import Connection, Mutation, Refused
+from ..domain.vocabulary import ErrorCode
+from .connection import Connection, Refused
+from .generated.worker import Task_revision
+from .operations import WithTask, WriteOperation
+
+Task = TypeVar("Task", bound=Task_revision)
+
+
+class Held(TypedDict):
+    """What every write by a claim's owner has to say."""
+
+    id: str
+    claimId: str
+    expectedRevision: int
 
 
 @dataclass
@@ -13,12 +27,11 @@ class HeldClaim:
     id: str
     revision: int
 
-    async def write(self, mutation: Mutation, given: Input) -> Row:
-        """Gives the task, of which `mutation` must select `revision`."""
+    async def write(self, operation: Callable[[Held], WriteOperation[WithTask[Task]]]) -> Task:
         while True:
-            held = {"id": self.task_id, "claimId": self.id, "expectedRevision": self.revision}
+            held = Held(id=self.task_id, claimId=self.id, expectedRevision=self.revision)
             try:
-                task = (await self.connection.write(mutation, held | given))["task"]
+                task = (await self.connection.write(operation(held)))["task"]
             except Refused as refusal:
                 if refusal.code != ErrorCode.REVISION_CONFLICT:
                     raise

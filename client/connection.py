@@ -5,31 +5,22 @@ import json
 import math
 import random
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
 from ..domain import limits
-from ..domain.errors import RateLimited, Unavailable
-from ..domain.vocabulary import Input, Row
+from ..domain.errors import LimitExceeded, RateLimited, Unavailable
+from .operations import JsonObject, Node, PagedOperation, ReadOperation, Result, WriteOperation
 
 # Takes a GraphQL request and gives its response.
-Transport = Callable[[Row], Awaitable[Row]]
+Transport = Callable[[JsonObject], Awaitable[JsonObject]]
 
 PATIENCE_SECONDS = 30
 _REPLY_SECONDS = limits.LONGEST_WAIT + 30
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 _BUSY_STATUSES = (429, 502, 503, 504)
-# Nested in the interface, these fragments are valid in every result union.
-_REFUSAL = """... on MutationError {
-    code message
-    ... on InvalidInput { problems { field message } }
-    ... on RevisionConflict { currentRevision }
-    ... on ClaimUnavailable { reasons }
-    ... on DependencyCycle { path }
-}"""
 
 
 class ApiError(Exception):
@@ -59,30 +50,13 @@ class NotConnected(NoReply):
     """The request was never sent."""
 
 
-@dataclass(frozen=True)
-class Mutation:
-    """For example `Mutation("taskCreate", "TaskPayload", "task { id }")`."""
-
-    name: str
-    payload: str
-    selection: str
-    # Needed only where the input's type is not named after the mutation.
-    input_type: str | None = None
-
-    @property
-    def document(self) -> str:
-        input_type = self.input_type or f"{self.name[0].upper()}{self.name[1:]}Input"
-        selection = f"... on {self.payload} {{ {self.selection} }} {_REFUSAL}"
-        return f"mutation ($input: {input_type}!) {{ result: {self.name}(input: $input) {{ {selection} }} }}"
-
-
 class Connection:
     def __init__(self, transport: Transport, patience: float = PATIENCE_SECONDS) -> None:
         self._transport, self._patience = transport, patience
         self._reached = False
 
     def as_client(self, client_id: str, max_wait_seconds: int | None = None) -> "Connection":
-        """For one of several programs that share the credential. Its claims are replayed to no other."""
+        """Tells this program from others with the same credential, so that they cannot replay its claims."""
         named = {"extensions": {"clientId": client_id, "maxWaitSeconds": max_wait_seconds}}
         return Connection(lambda request: self._transport(request | named), self._patience)
 
@@ -93,7 +67,7 @@ class Connection:
         """
         answering = True
 
-        async def transport(request: Row) -> Row:
+        async def transport(request: JsonObject) -> JsonObject:
             nonlocal answering
             try:
                 async with asyncio.timeout(reply_seconds):
@@ -110,21 +84,49 @@ class Connection:
 
         return Connection(transport, patience=math.inf)
 
-    async def read(self, query: str, /, **variables: Any) -> Row:
-        """Gives the response's `data`."""
-        response = await self.send({"query": query, "variables": variables})
-        if errors := response.get("errors"):
-            raise RequestFailed(errors[0]["extensions"]["code"], errors[0]["message"])
-        return response["data"]
+    async def read(self, operation: ReadOperation[Result]) -> Result:
+        return await self._data(operation.document, operation.variables)
 
-    async def write(self, mutation: Mutation, given: Input) -> Row:
-        """Gives the payload. A key is made up if `given` has none."""
-        result = (await self.read(mutation.document, input={"idempotencyKey": str(uuid4())} | given))["result"]
+    async def write(self, operation: WriteOperation[Result]) -> Result:
+        """Raises `Refused` in place of a refusal. An idempotency key is made up if the input has none."""
+        given = operation.variables["input"]
+        if given.get("idempotencyKey") is None:
+            given = given | {"idempotencyKey": str(uuid4())}
+        (result,) = (await self._data(operation.document, operation.variables | {"input": given})).values()
         if "code" in result:
             raise Refused(**result)
         return result
 
-    async def send(self, request: Row) -> Row:
+    async def walk(self, operation: PagedOperation[object, Node]) -> AsyncIterator[Node]:
+        """Every node, a page at a time. A list whose owner has been deleted simply ends."""
+        variables = dict(operation.variables)
+        while True:
+            try:
+                page = await self._data(operation.document, variables)
+            except RequestFailed as error:
+                # Long texts can make a page too big for one response.
+                if error.code != LimitExceeded.code or variables["first"] == 1:
+                    raise
+                variables["first"] //= 2
+                continue
+            while page and "nodes" not in page:
+                (page,) = page.values()
+            for node in page["nodes"] if page else ():
+                yield node
+            if not (page and page["pageInfo"]["hasNextPage"]):
+                return
+            variables["after"] = page["pageInfo"]["endCursor"]
+
+    async def read_all(self, operation: PagedOperation[object, Node]) -> list[Node]:
+        return [node async for node in self.walk(operation)]
+
+    async def _data(self, document: str, variables: JsonObject) -> Any:
+        response = await self.send({"query": document, "variables": variables})
+        if errors := response.get("errors"):
+            raise RequestFailed(errors[0]["extensions"]["code"], errors[0]["message"])
+        return response["data"]
+
+    async def send(self, request: JsonObject) -> JsonObject:
         """Gives the whole response, trying again until patience runs out."""
         pause, deadline = _FIRST_PAUSE, None
         while True:
@@ -142,7 +144,7 @@ class Connection:
             pause = min(2 * pause, _LONGEST_PAUSE)
 
 
-def _unless_busy(response: Row) -> Row:
+def _unless_busy(response: JsonObject) -> JsonObject:
     for error in response.get("errors", ()):
         if (code := error["extensions"]["code"]) in (Unavailable.code, RateLimited.code):
             raise NoReply(error["message"], code)
@@ -154,11 +156,11 @@ async def connect(
     url: str, token: str, patience: float = PATIENCE_SECONDS, is_expected_server: Callable[[], bool] = lambda: True
 ) -> AsyncGenerator[Connection]:
     """`url` is the server's base URL, without `/graphql`. Nothing is sent there unless `is_expected_server`."""
-    import aiohttp  # A tenth of a second, which `--help` need not wait for.
+    import aiohttp  # Importing it takes 0.1 s, which `--help` need not wait for.
 
     from .connectors import CheckedConnector, WrongServer
 
-    async def post(request: Row) -> Row:
+    async def post(request: JsonObject) -> JsonObject:
         try:
             async with session.post(f"{url}/graphql", json=request, allow_redirects=False) as response:
                 body = await response.read()

@@ -1,4 +1,4 @@
-"""Keeps a token from whatever has taken a server's address."""
+"""Makes sure that a token is not sent to another program that has taken the server's port."""
 
 from collections.abc import Callable
 from typing import Any
@@ -18,7 +18,7 @@ class CheckedConnector(aiohttp.TCPConnector):
 
     async def connect(self, *arguments: Any, **options: Any) -> Connection:
         connection = await super().connect(*arguments, **options)
-        # Only now, as the address could change hands between an earlier check and the connecting.
+        # Checked after connecting, since the port could change hands between an earlier check and the connection.
         if not self._is_expected_server():
             connection.close()
             raise WrongServer

@@ -1,17 +1,16 @@
 """The ways in which a worker ends its claim, and what each stores of the command's output."""
 
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict, Unpack
 
 from ..domain import limits
-from ..domain.vocabulary import ErrorCode, Input, SettableStatus
-from . import mutations
+from ..domain.vocabulary import ErrorCode, SettableStatus
 from .claims import HeldClaim
 from .connection import Refused
-from .output import ending
+from .generated import worker as api
+from .output import tail_of
 
 _LONGEST_BACKOFF_SECONDS = 3_600
-_COMPLETE, _RELEASE = mutations.complete("revision"), mutations.release("revision")
 
 
 class Ending(NamedTuple):
@@ -20,10 +19,16 @@ class Ending(NamedTuple):
     stored: str = ""
 
 
+class _Terms(TypedDict, total=False):
+    countsAsAttempt: bool
+    notBefore: str
+
+
 async def complete(claim: HeldClaim, output: str) -> Ending:
     body = output.rstrip()
+    outcome = body or "The command exited with 0, and printed nothing."
     try:
-        await claim.write(_COMPLETE, {"outcome": {"body": body or "The command exited with 0, and printed nothing."}})
+        await claim.write(lambda held: api.complete({**held, "outcome": {"body": outcome}}))
     except Refused as refusal:
         if refusal.code != ErrorCode.INVALID_STATE:
             raise
@@ -32,21 +37,22 @@ async def complete(claim: HeldClaim, output: str) -> Ending:
 
 
 async def hand_back(claim: HeldClaim, why: str, output: str = "") -> Ending:
-    """Releases a task through no fault of its own."""
-    return Ending(f"released: {why}", await _release(claim, why, output, {"countsAsAttempt": False}))
+    """Releases a task without using up one of its attempts."""
+    return Ending(f"released: {why}", await _release(claim, why, output, countsAsAttempt=False))
 
 
 async def back_off(claim: HeldClaim, status: int, output: str, seconds: int) -> Ending:
     """Releases a task whose command failed."""
     why = f"the command exited with {status}" if status > 0 else f"the command was killed by signal {-status}"
     seconds = min(seconds, _LONGEST_BACKOFF_SECONDS)
-    delay = {"notBefore": (datetime.now(UTC) + timedelta(seconds=seconds)).isoformat()}
-    return Ending(f"released for {seconds} s: {why}", await _release(claim, why, output, delay))
+    retry_at = (datetime.now(UTC) + timedelta(seconds=seconds)).isoformat()
+    return Ending(f"released for {seconds} s: {why}", await _release(claim, why, output, notBefore=retry_at))
 
 
-async def _release(claim: HeldClaim, why: str, output: str, given: Input) -> str:
+async def _release(claim: HeldClaim, why: str, output: str, **terms: Unpack[_Terms]) -> str:
     """Gives as much of the output as the reason had room for."""
     sentence = f"{why[0].upper()}{why[1:]}.\n"
-    stored = ending(output.strip(), limits.REASON - len(sentence))
-    await claim.write(_RELEASE, {"status": SettableStatus.OPEN, "reason": (sentence + stored).rstrip()} | given)
+    stored = tail_of(output.strip(), limits.REASON - len(sentence))
+    reason = (sentence + stored).rstrip()
+    await claim.write(lambda held: api.release({**held, **terms, "status": SettableStatus.OPEN, "reason": reason}))
     return stored

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..domain.vocabulary import Input
+from .generated.inputs import TaskFilter
+
+# In the command's environment.
+TASK_ID, CLAIM_ID = "CLAIMBOARD_TASK_ID", "CLAIMBOARD_CLAIM_ID"
 
 
 @dataclass(frozen=True)
@@ -12,7 +15,7 @@ class Orders:
     command: Sequence[str]
     # Added to the command's environment.
     variables: dict[str, str]
-    filter: Input
+    filter: TaskFilter
     concurrency: int
     lease_seconds: int
     backoff_seconds: int

@@ -12,8 +12,8 @@ from ..domain import limits
 
 # Past either limit, output is printed instead. Nothing is ever deleted to make room.
 _FILE_BYTES, _DIRECTORY_BYTES = 100 * 2**20, 2**30
-# Counting each file as at least this large bounds their number too.
-_LEAST_CHARGE = 100 * 2**10
+# Each file counts as at least this large, so that the directory's limit also bounds the number of files.
+_LEAST_FILE_BYTES = 100 * 2**10
 # More than the longest outcome, even at four bytes a character.
 _MEMORY_BYTES = 4 * (limits.BODY + 1)
 _CUT = "[…] "
@@ -27,7 +27,7 @@ def utf8_decoder() -> codecs.IncrementalDecoder:
     return codecs.getincrementaldecoder("utf-8")(errors="replace")
 
 
-def ending(text: str, most: int) -> str:
+def tail_of(text: str, most: int) -> str:
     return text if len(text) <= most else _CUT + text[len(_CUT) - most :]
 
 
@@ -47,7 +47,7 @@ class Output:
     @property
     def text(self) -> str:
         """The end of it, as text that the board can store."""
-        return ending(self._tail.decode(errors="replace").replace("\0", "\N{REPLACEMENT CHARACTER}"), limits.BODY)
+        return tail_of(self._tail.decode(errors="replace").replace("\0", "\N{REPLACEMENT CHARACTER}"), limits.BODY)
 
     def add(self, data: bytes) -> None:
         self._size += len(data)
@@ -133,5 +133,5 @@ def _bytes_in(directory: Path) -> int:
     for path in directory.iterdir():
         # Other attempts delete their files as they end.
         with suppress(FileNotFoundError):
-            total += max(path.stat().st_size, _LEAST_CHARGE)
+            total += max(path.stat().st_size, _LEAST_FILE_BYTES)
     return total

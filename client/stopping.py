@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 class Stop(asyncio.Event):
     async def or_first_of(self, *waits: Awaitable[object], seconds: float | None = None) -> None:
-        """Tasks among `waits` go on afterwards, and coroutines are cancelled."""
+        """Waits for a stop or for one of `waits`. Those that are tasks go on running, and the rest are cancelled."""
         futures = {asyncio.ensure_future(each) for each in (self.wait(), *waits)}
         try:
             await asyncio.wait(futures, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)

@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from uuid import uuid4
 
 from ..domain import limits
-from ..domain.vocabulary import ErrorCode, Row
-from . import mutations
+from ..domain.vocabulary import ErrorCode
 from .attempts import Attempt
 from .connection import Connection, Refused
+from .generated import worker as api
+from .generated.inputs import TaskClaimNextInput
 from .orders import Orders
 from .stopping import Stop
-
-TASK_ID, CLAIM_ID = "CLAIMBOARD_TASK_ID", "CLAIMBOARD_CLAIM_ID"
 
 # At a stop, a claim that is already on its way back is waited for, so that it can be released.
 _LAST_REPLY_SECONDS = 0.5
@@ -51,20 +50,19 @@ class Worker:
         for attempt in attempts:
             attempt.result()
 
-    async def _claim_unless_stopped(self) -> Row | None:
+    async def _claim_unless_stopped(self) -> api.Claimed | None:
         return await self._stop.or_result_of(asyncio.create_task(self._claim()), grace=_LAST_REPLY_SECONDS)
 
-    async def _claim(self) -> Row | None:
+    async def _claim(self) -> api.Claimed | None:
         """Gives nothing only if told to work until the board is empty."""
         orders = self.orders
         connection = self.connection.insistent(lambda error: self.report(f"{error} Still trying."))
-        fields = f"id number revision title claim {{ id attemptNumber }} handoff(maxChars: {orders.handoff_chars})"
-        wait_seconds = 0 if orders.until_empty else limits.LONGEST_WAIT
-        given = {"filter": orders.filter, "leaseSeconds": orders.lease_seconds, "waitSeconds": wait_seconds}
+        wait = 0 if orders.until_empty else limits.LONGEST_WAIT
+        given = TaskClaimNextInput(filter=orders.filter, leaseSeconds=orders.lease_seconds, waitSeconds=wait)
         key = str(uuid4())
         while True:
             try:
-                claimed = await connection.write(mutations.claim_next(fields), given | {"idempotencyKey": key})
+                claimed = await connection.write(api.claim_next({**given, "idempotencyKey": key}, orders.handoff_chars))
             except Refused as refusal:
                 if refusal.code != ErrorCode.NOTHING_TO_CLAIM:
                     raise
@@ -75,16 +73,9 @@ class Worker:
                     return claimed
                 key = str(uuid4())
 
-    async def _attempt(self, claimed: Row) -> None:
-        task = claimed["task"]
-        variables = self.orders.variables | {
-            TASK_ID: task["id"],
-            CLAIM_ID: task["claim"]["id"],
-            "CLAIMBOARD_TASK_NUMBER": str(task["number"]),
-            "CLAIMBOARD_ATTEMPT_NUMBER": str(task["claim"]["attemptNumber"]),
-        }
+    async def _attempt(self, claimed: api.Claimed) -> None:
         try:
-            await Attempt(self.connection, claimed, self.orders, self._stop, self.report, self.show).run(variables)
+            await Attempt(self.connection, claimed, self.orders, self._stop, self.report, self.show).run()
         except Exception:
             self.stop()
             raise

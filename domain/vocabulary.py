@@ -1,11 +1,7 @@
 """The closed sets of words that the API, the rules and the database share."""
 
 from enum import StrEnum, auto
-from typing import Any
 
-# Rows and inputs hold values as JSON spells them: ids, times and decimals are strings.
-Row = dict[str, Any]
-Input = dict[str, Any]
 # A task's id or its number.
 TaskRef = str | int
 

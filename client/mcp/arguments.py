@@ -1,46 +1,47 @@
-"""The tools' arguments, as JSON Schema. Every byte here is read by a model, so the API is left to check ranges."""
+"""The tools' arguments, as JSON Schema. They take up a model's context, so ranges are left for the API to check."""
 
 from enum import StrEnum
 
 from ...domain import limits
-from ...domain.vocabulary import Direction, Priority, RecordType, Row, SettableStatus, TaskSort, TaskStatus
+from ...domain.vocabulary import Direction, Priority, RecordType, SettableStatus, TaskSort, TaskStatus
+from ..operations import JsonObject
 
 LONGEST_PAGE = 50
 # The TypeScript SDK gives up on a call after 60 seconds.
 MAX_WAIT_SECONDS = 45
 
-TEXT: Row = {"type": "string"}
-INTEGER: Row = {"type": "integer"}
-FLAG: Row = {"type": "boolean"}
-OBJECT: Row = {"type": "object"}
-TIME: Row = {"type": "string", "description": "RFC 3339, with an offset"}
-DAY: Row = {"type": "string", "description": "YYYY-MM-DD, in UTC, included"}
+TEXT: JsonObject = {"type": "string"}
+INTEGER: JsonObject = {"type": "integer"}
+FLAG: JsonObject = {"type": "boolean"}
+OBJECT: JsonObject = {"type": "object"}
+TIME: JsonObject = {"type": "string", "description": "RFC 3339, with an offset"}
+DAY: JsonObject = {"type": "string", "description": "YYYY-MM-DD, in UTC, included"}
 # A task's id or number.
-TASK: Row = {"type": ["string", "integer"]}
+TASK: JsonObject = {"type": ["string", "integer"]}
 
 
-def described(schema: Row, description: str) -> Row:
+def described(schema: JsonObject, description: str) -> JsonObject:
     return schema | {"description": description}
 
 
-def word(words: type[StrEnum]) -> Row:
+def word(words: type[StrEnum]) -> JsonObject:
     return {"type": "string", "enum": [each.lower() for each in words]}
 
 
-def list_of(item: Row) -> Row:
+def list_of(item: JsonObject) -> JsonObject:
     return {"type": "array", "items": item}
 
 
-def fields(required: Row, optional: Row) -> Row:
-    schema: Row = {"type": "object", "properties": required | optional, "additionalProperties": False}
+def fields(required: JsonObject, optional: JsonObject) -> JsonObject:
+    schema: JsonObject = {"type": "object", "properties": required | optional, "additionalProperties": False}
     return schema | {"required": list(required)} if required else schema
 
 
-def _one_or_more(item: Row) -> Row:
+def _one_or_more(item: JsonObject) -> JsonObject:
     return {"anyOf": [item, list_of(item)]}
 
 
-def _nullable(schema: Row) -> Row:
+def _nullable(schema: JsonObject) -> JsonObject:
     types = schema["type"]
     return schema | {"type": [types, "null"] if isinstance(types, str) else [*types, "null"]}
 

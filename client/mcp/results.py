@@ -1,26 +1,12 @@
-"""What the tools select and give back: flat, and no more than an agent needs."""
+"""What the tools give back: flat, and no more than an agent needs."""
 
 import json
 from collections.abc import Iterator
 
 from ...domain import limits
-from ...domain.vocabulary import Row
+from ..generated import mcp as api
+from ..operations import JsonObject
 from .spelling import for_agent
-
-TASK = """
-    id number revision title description status priority labels customFields intent payloadRef dueAt notBefore
-    assignedAgent { id } team { id } parent { id } outcome { id } failureReason links { record { type id } }
-    claim { id owner { id } expiresAt expired attemptNumber } completedAt archivedAt
-"""
-WHOLE_TASK = f"""{TASK}
-    requester {{ id }} claimable unclaimableReasons unofferedReasons overdue checkpoint maxAttempts budgetUsd
-    budgetTokens createdAt updatedAt subtasks {{ totalCount }}
-    blockedBy(first: 100) {{ totalCount nodes {{ number status }} }}
-"""
-LISTED_TASK = (
-    "id number revision title status priority labels dueAt archivedAt assignedAgent { id } claim { owner { id } }"
-)
-ATTEMPT = "id number state owner { id } claimedAt expiresAt endedAt endedBy { id } reason outcome { id } checkpoint"
 
 _RELATED = {"assigned_agent", "team", "parent", "outcome", "requester", "owner", "ended_by", "attempt"}
 _NO_CLAIM = dict.fromkeys(("claim_id", "claim_owner_id", "claim_expires_at"))
@@ -35,12 +21,12 @@ def as_text(result: object) -> str:
     return json.dumps(result, ensure_ascii=False, separators=(",", ":"))
 
 
-def flat(thing: Row) -> Row:
+def flat(thing: object) -> JsonObject:
     """Spells a thing for an agent, with `owner_id` in place of `owner { id }`."""
     return dict(_flat_fields(for_agent(thing)))
 
 
-def _flat_fields(thing: Row) -> Iterator[tuple[str, object]]:
+def _flat_fields(thing: JsonObject) -> Iterator[tuple[str, object]]:
     for name, value in thing.items():
         if name in _RELATED:
             yield f"{name}_id", value and value["id"]
@@ -56,7 +42,7 @@ def _flat_fields(thing: Row) -> Iterator[tuple[str, object]]:
             yield name, value
 
 
-def of_write(payload: Row) -> Row:
+def of_write(payload: api.Written | api.Claimed) -> JsonObject:
     task = flat(payload["task"])
     if len(task["description"] or "") > _LONGEST_ECHO:
         del task["description"]
@@ -64,11 +50,11 @@ def of_write(payload: Row) -> Row:
     return with_handoff(task) | {"replayed": payload["replayed"], "current_claim_valid": payload["currentClaimValid"]}
 
 
-def with_handoff(task: Row) -> Row:
+def with_handoff(task: JsonObject) -> JsonObject:
     return {"handoff": task.pop("handoff"), "task": task} if "handoff" in task else {"task": task}
 
 
-def listed_tasks(nodes: list[Row], per_page: int) -> Row:
+def listed_tasks(nodes: list[api.ListedTask], per_page: int) -> JsonObject:
     """Leaves out empty fields, and then as little else as makes the page fit."""
     rows = [{name: value for name, value in flat(node).items() if value} for node in nodes]
     if _fits(rows, per_page):
@@ -79,7 +65,7 @@ def listed_tasks(nodes: list[Row], per_page: int) -> Row:
     return {"tasks": rows, "abridged": True}
 
 
-def _fits(rows: list[Row], per_page: int) -> bool:
+def _fits(rows: list[JsonObject], per_page: int) -> bool:
     return len(as_text(rows).encode()) <= _ROW_BYTES * max(per_page, limits.DEFAULT_PAGE)
 
 

@@ -16,8 +16,9 @@ from starlette.types import Receive, Scope, Send
 from ...domain import limits
 from ...domain.callers import ANY_CLIENT
 from ...domain.refusals import InvalidInput
-from ...domain.vocabulary import Input, Row, camel_case
+from ...domain.vocabulary import camel_case
 from ..connection import ApiError, Connection
+from ..operations import JsonObject
 from .arguments import MAX_WAIT_SECONDS
 from .results import as_text
 from .spelling import for_agent
@@ -100,7 +101,7 @@ def _server(connection: Connection, session_id: str | None) -> Server:
     )
 
 
-def _checked(tool: str, arguments: Input) -> Input:
+def _checked(tool: str, arguments: JsonObject) -> JsonObject:
     # Models often send null for an argument that they mean to leave out.
     given = {name: value for name, value in arguments.items() if value is not None}
     problems = [
@@ -113,7 +114,7 @@ def _checked(tool: str, arguments: Input) -> Input:
     return given
 
 
-def _refusal(error: ApiError) -> Row:
+def _refusal(error: ApiError) -> JsonObject:
     details = for_agent(error.details)
     for problem in details.get("problems", ()):
         problem.update({part: _respelled(text) for part, text in problem.items()})
@@ -124,7 +125,7 @@ def _respelled(text: str) -> str:
     return re.sub(r"\w+", lambda word: _ARGUMENT_NAMES.get(word[0], word[0]), text)
 
 
-def _reply(result: Row, is_error: bool) -> types.CallToolResult:
+def _reply(result: JsonObject, is_error: bool) -> types.CallToolResult:
     return types.CallToolResult(
         content=[types.TextContent(text=as_text(result))], structured_content=result, is_error=is_error
     )

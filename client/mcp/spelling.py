@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any
 
 from ...domain.vocabulary import camel_case
+from ..generated.inputs import ENUM_FIELDS, JSON_FIELDS
 
-# What these hold is the user's own, and is passed on untouched.
-_OPAQUE = {"custom_fields", "checkpoint"}
-_ENUMS = {"status", "priority", "type", "state", "kind", "role", "sort", "direction", "reasons", "unclaimable_reasons"}
+# The tools give `unoffered_reasons` in capitals, and their results must not change.
+_ENUMS = ENUM_FIELDS - {"unofferedReasons"}
 
 
 @lru_cache(maxsize=1024)
@@ -27,9 +27,12 @@ def for_agent(value: Any) -> Any:
 
 def _respell(value: Any, of_key: Callable[[str], str], of_enum: Callable[[str], str], within: str = "") -> Any:
     match value:
-        case dict() if within not in _OPAQUE:
-            return {of_key(key): _respell(each, of_key, of_enum, snake_case(key)) for key, each in value.items()}
-        case list() if within not in _OPAQUE:
+        # JSON is the user's own, and is passed on untouched.
+        case _ if within in JSON_FIELDS:
+            return value
+        case dict():
+            return {of_key(key): _respell(each, of_key, of_enum, camel_case(key)) for key, each in value.items()}
+        case list():
             return [_respell(each, of_key, of_enum, within) for each in value]
         case str() if within in _ENUMS:
             return of_enum(value)

@@ -3,10 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from ...domain.imports import HISTORY, KINDS
-from ...domain.vocabulary import Input, TaskStatus, camel_case
+from ...domain.vocabulary import TaskStatus, camel_case
+from ..generated.inputs import ImportedActivity, ImportedTask
+from ..operations import JsonObject
+
+Fields = TypeVar("Fields")
 
 # Attempts and approvals stay within their tasks until they are sent.
 _LISTS = [camel_case(kind) for kind in KINDS if kind not in HISTORY]
@@ -28,10 +32,17 @@ class Options:
     statuses: Mapping[str, TaskStatus] = field(default_factory=dict[str, TaskStatus])
 
 
-class Entry(NamedTuple):
-    # Its place in the file, as its owner would look for it.
+class Entry(NamedTuple, Generic[Fields]):
+    # Its place in the file, such as "line 12" or "issue #7".
     where: str
-    fields: Input
+    fields: Fields
+
+
+TaskEntry = Entry[ImportedTask]
+# A plan's draft is whatever its file says, and the server checks it.
+Draft = Entry[JsonObject]
+# The entries of each of `workspaceImport`'s lists.
+Batch = dict[str, list[Entry[Any]]]
 
 
 class Remarks(defaultdict[str, list[str]]):
@@ -49,13 +60,17 @@ class Backlog:
     format: str
     source: str
     remarks: Remarks
-    entries: dict[str, list[Entry]] = field(default_factory=lambda: {kind: [] for kind in _LISTS})
+    entries: Batch = field(default_factory=lambda: {kind: [] for kind in _LISTS})
     # Only an export has this: the workspace's id, settings and custom fields.
-    workspace: Input | None = None
-    # How the file was read: a table's headings with their fields, and each task's status and resolution in its words.
+    workspace: JsonObject | None = None
+    # For the report: the field that each heading was read as, and each task's status and resolution in the file.
     columns: list[tuple[str, str | None]] = field(default_factory=list[tuple[str, str | None]])
-    status_words: list[tuple[str | None, str | None, Entry]] = field(default_factory=list[Any])
+    status_words: list[tuple[str | None, str | None, TaskEntry]] = field(default_factory=list[Any])
 
     @property
-    def tasks(self) -> list[Entry]:
+    def tasks(self) -> list[TaskEntry]:
         return self.entries["tasks"]
+
+    @property
+    def activities(self) -> list[Entry[ImportedActivity]]:
+        return self.entries["activities"]

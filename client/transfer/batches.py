@@ -2,28 +2,31 @@
 
 import json
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from ...domain import limits
 from ...domain.imports import HISTORY, KINDS
-from ...domain.vocabulary import Input, camel_case
-from .backlog import Backlog, Entry
+from ...domain.vocabulary import camel_case
+from ..generated.inputs import ImportedActivity
+from ..operations import JsonObject
+from .backlog import Backlog, Batch, Entry, TaskEntry
 
-Batch = dict[str, list[Entry]]
+_Activity = Entry[ImportedActivity]
 
 # A batch holds the workspace's graph lock, which other writes may be waiting for.
 BATCH_ENTRIES = 500
-# A value takes at least two bytes, so this keeps a batch within the limit on values as well as that on bytes.
+# A JSON value takes at least two bytes, so a batch of this size is also within the limit on a request's values.
 _BATCH_BYTES = min(limits.VALUES * 2, limits.REQUEST_BYTES // 2)
 
 
 def batches(backlog: Backlog) -> Iterator[Batch]:
     """One kind after another, except that a completed task's outcome has to come with it."""
-    activities = {entry.fields["externalId"]: entry for entry in backlog.entries["activities"]}
+    activities = {entry.fields["externalId"]: entry for entry in backlog.activities}
     # The tasks and attempts that the server will have once it has the batch.
     sent: set[str] = set()
 
-    def outcomes(tasks: list[Entry]) -> list[Entry]:
-        refs = dict.fromkeys(task.get("outcomeRef", "") for _, task in tasks)
+    def outcomes(tasks: list[TaskEntry]) -> list[_Activity]:
+        refs = dict.fromkeys(task.get("outcomeRef") or "" for _, task in tasks)
         return [activities[ref] for ref in refs if ref in activities]
 
     for kind, entries in _with_long_histories_apart(backlog, outcomes).items():
@@ -41,10 +44,10 @@ def batches(backlog: Backlog) -> Iterator[Batch]:
                 yield {kind: chunk}
 
 
-def _with_long_histories_apart(backlog: Backlog, outcomes: Callable[[list[Entry]], list[Entry]]) -> Batch:
-    """A task that is too big for a batch keeps only the history that its own state rests on. The rest follows it."""
+def _with_long_histories_apart(backlog: Backlog, outcomes: Callable[[list[TaskEntry]], list[_Activity]]) -> Batch:
+    """A task that is too big for a batch keeps only the attempts and approvals that it needs. The rest follow it."""
     apart: Batch = {"tasks": [], **{kind: [] for kind in HISTORY}}
-    for entry in backlog.tasks:
+    for entry in backlog.entries["tasks"]:
         where, task = entry.where, dict(entry.fields)
         longest = max(len(task.get(kind, ())) for kind in HISTORY)
         if longest > limits.IMPORT_ENTRIES or (longest and _size(entry) > _BATCH_BYTES):
@@ -58,25 +61,24 @@ def _with_long_histories_apart(backlog: Backlog, outcomes: Callable[[list[Entry]
     return {kind: (backlog.entries | apart)[kind] for kind in map(camel_case, KINDS)}
 
 
-def _essential(parts: list[Input], cited: list[str | None]) -> list[Input]:
+def _essential(parts: list[JsonObject], cited: list[str | None]) -> list[JsonObject]:
     """The latest, the latest that is superseded, and the attempt that wrote the outcome."""
     superseded = [part for part in parts if part.get("superseded")]
     return [part for part in parts if part in (*parts[-1:], *superseded[-1:]) or part["externalId"] in cited]
 
 
-def _only_about(sent: set[str], activity: Entry) -> Entry:
-    fields = activity.fields
-    attempt = fields["attemptRef"] if fields.get("attemptRef") in sent else None
-    task_refs = [ref for ref in fields.get("taskRefs", ()) if ref in sent]
-    return Entry(activity.where, fields | {"taskRefs": task_refs, "attemptRef": attempt})
+def _only_about(sent: set[str], activity: _Activity) -> _Activity:
+    where, fields = activity
+    attempt, task_refs = fields.get("attemptRef"), [ref for ref in fields.get("taskRefs") or () if ref in sent]
+    return Entry(where, {**fields, "taskRefs": task_refs, "attemptRef": attempt if attempt in sent else None})
 
 
-def _size(entry: Entry) -> int:
+def _size(entry: Entry[Any]) -> int:
     return len(json.dumps(entry.fields))
 
 
-def _chunks(entries: list[Entry], size: Callable[[Entry], int]) -> Iterator[list[Entry]]:
-    chunk: list[Entry] = []
+def _chunks(entries: list[Entry[Any]], size: Callable[[Entry[Any]], int]) -> Iterator[list[Entry[Any]]]:
+    chunk: list[Entry[Any]] = []
     total = 0
     for entry in entries:
         total += (needed := size(entry))

@@ -60,7 +60,7 @@ def read(lines: list[Value], remarks: Remarks) -> list[Issue]:
             bead = _Bead.read(line._replace(content=fields))
             beads.append((bead, _issue(bead, f"{line.where} ({bead.id})" if bead.id else line.where, remarks)))
     by_id = {issue.id: issue for _, issue in beads}
-    fans: list[tuple[Issue, str]] = []
+    waits_for: list[tuple[Issue, str]] = []
     for bead, holder in beads:
         for edge in bead.dependencies:
             issue, kind = holder if edge.issue_id in (None, bead.id) else by_id.get(edge.issue_id), plain(edge.type)
@@ -68,13 +68,13 @@ def read(lines: list[Value], remarks: Remarks) -> list[Issue]:
                 remarks.add(f"{holder.where} → {edge.issue_id}", "an edge of an issue not in the file is left out")
             else:
                 _link(issue, edge, edge.depends_on_id in by_id)
-                fans += [(issue, edge.depends_on_id)] if kind == "waitsfor" else []
+                waits_for += [(issue, edge.depends_on_id)] if kind == "waitsfor" else []
     children: dict[str, list[str]] = {}
     for issue in by_id.values():
         for parent in issue.parents:
             children.setdefault(parent, []).append(issue.id)
-    # Such a link waits for the other's children, even once the other itself is closed.
-    for issue, other in fans:
+    # A waits-for link also waits for the other issue's children, even once that issue is closed.
+    for issue, other in waits_for:
         issue.blockers += [child for child in children.get(other, ()) if child != issue.id]
     return [issue for _, issue in beads]
 

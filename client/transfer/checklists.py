@@ -10,7 +10,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from ...domain import limits
 from ...domain.vocabulary import TaskStatus
-from .backlog import Entry, Remarks, Unreadable
+from .backlog import Draft, Remarks, Unreadable
 
 # Not a link, such as [1](page).
 _BOX = re.compile(r"\[ *(.?) *\](?![(\[:])\s*")
@@ -26,7 +26,7 @@ _NESTING = 4 * limits.SUBTASK_LEVELS
 ITEM = re.compile(r"^\s*(?:[-*+]|\d+[.)])\s+\[.?\]\s", re.MULTILINE)
 
 
-def read(text: str, remarks: Remarks) -> list[Entry]:
+def read(text: str, remarks: Remarks) -> list[Draft]:
     # Editors and web pages put no-break spaces where Markdown wants plain ones.
     text = re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
     checklist = _Checklist(text.split("\n"), remarks)
@@ -39,13 +39,13 @@ def read(text: str, remarks: Remarks) -> list[Entry]:
 class _Checklist:
     def __init__(self, lines: list[str], remarks: Remarks) -> None:
         self._lines, self._remarks = lines, remarks
-        self.drafts: list[Entry] = []
+        self.drafts: list[Draft] = []
         # Each list's last task.
-        self._last_of: dict[SyntaxTreeNode, Entry] = {}
+        self._last_of: dict[SyntaxTreeNode, Draft] = {}
 
     def add_document(self, blocks: list[SyntaxTreeNode]) -> None:
         # The headings that the current block is under, by level.
-        open_headings: dict[str, Entry] = {}
+        open_headings: dict[str, Draft] = {}
         for place, block in enumerate(blocks):
             if block.type == "heading":
                 open_headings = {level: entry for level, entry in open_headings.items() if level < block.tag}
@@ -55,7 +55,7 @@ class _Checklist:
             else:
                 self._add_block(block, parent)
 
-    def _add_block(self, block: SyntaxTreeNode, parent: Entry | None) -> None:
+    def _add_block(self, block: SyntaxTreeNode, parent: Draft | None) -> None:
         if block.type not in _LISTS or not _has_boxes(block):
             self._describe(parent, block, self._source(block))
             return
@@ -76,7 +76,7 @@ class _Checklist:
             for below in item.children[1:]:
                 self._add_block(below, entry)
 
-    def _add(self, block: SyntaxTreeNode, title: str, parent: Entry | None, mark: str = "") -> Entry:
+    def _add(self, block: SyntaxTreeNode, title: str, parent: Draft | None, mark: str = "") -> Draft:
         where = _where(block)
         if not title.strip():
             raise Unreadable(f"{where}: the title is empty. Fill it in, or delete the line.")
@@ -85,10 +85,10 @@ class _Checklist:
         if mark not in _STATUS_OF_MARK:
             self._remarks.add(where, f"the mark [{mark}] is unknown; it arrives as BLOCKED")
         draft = {"ref": where, "title": title.strip(), "status": _STATUS_OF_MARK.get(mark, TaskStatus.BLOCKED)}
-        self.drafts.append(Entry(where, draft | ({"parentRef": parent.where} if parent else {})))
+        self.drafts.append(Draft(where, draft | ({"parentRef": parent.where} if parent else {})))
         return self.drafts[-1]
 
-    def _describe(self, task: Entry | None, block: SyntaxTreeNode, text: str) -> None:
+    def _describe(self, task: Draft | None, block: SyntaxTreeNode, text: str) -> None:
         if block.type not in _LISTS and _BARE_BOX.search(text):
             self._remarks.add(_where(block), "a box that does not begin an item of a list is text, not a task")
         if task and text:

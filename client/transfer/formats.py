@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from ...domain.vocabulary import TaskStatus
 from . import archives, beads, checklists, conversion, documents, github, holding, ordering, plans, tables, task_master
-from .backlog import Backlog, Entry, Options, Remarks, Unreadable
+from .backlog import Backlog, Draft, Options, Remarks, Unreadable
 from .documents import Value
 from .issues import Issue
 
@@ -60,7 +60,7 @@ def read(data: bytes, name: str, options: Options) -> Backlog:
     return backlog
 
 
-def read_plan(data: bytes, name: str, encoding: str | None, remarks: Remarks) -> list[Entry]:
+def read_plan(data: bytes, name: str, encoding: str | None, remarks: Remarks) -> list[Draft]:
     text, suffix = _decode(data, encoding), PurePath(name).suffix.lower()
     if _is_checklist(text, suffix):
         return checklists.read(text, remarks)
@@ -142,7 +142,7 @@ def _parse_json(values: list[Value], options: Options, remarks: Remarks) -> tupl
 
 
 def _is_draft(value: Value) -> bool:
-    """`gh` can be asked for only titles and labels, but its labels are objects."""
+    """GitHub's JSON may have only keys that a draft has too. Its labels then tell it apart, being objects."""
     fields = _fields(value)
     labels: Any = fields.get("labels")
     has_objects = isinstance(labels, list) and any(isinstance(label, dict) for label in cast(list[Any], labels))

@@ -128,7 +128,7 @@ def _issue(issue: _Issue, where: str, by_url: bool, remarks: Remarks) -> Issue:
         where,
         _name(issue, issue, by_url),
         issue.title,
-        birthmarks=list(filter(None, [issue.page or issue.created_at])),
+        fingerprints=list(filter(None, [issue.page or issue.created_at])),
         formerly=[(api_url, api_url)] if api_url else [],
         description=issue.body,
         status=issue.state or ("closed" if issue.closed else None),

@@ -8,12 +8,19 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable
+from typing import NotRequired, TypedDict, cast
 from unicodedata import normalize
 
-from ...domain.vocabulary import Input
+from ..generated.inputs import ImportedTask
 from .issues import Issue
 
 _MIDNIGHT = "T00:00:00+00:00"
+
+
+class Identity(TypedDict):
+    externalId: str
+    aliases: NotRequired[list[str]]
+    formerIds: NotRequired[list[str]]
 
 
 class Identities:
@@ -21,35 +28,35 @@ class Identities:
         self._by_id_alone = by_id_alone
         self._seen: Counter[str] = Counter()
 
-    def of_issue(self, issue: Issue, created: str | None) -> Input:
-        marks: list[str | None] = [*issue.birthmarks]
+    def of_issue(self, issue: Issue, created: str | None) -> Identity:
+        fingerprints: list[str | None] = [*issue.fingerprints]
         former = [*issue.formerly]
         if not issue.id:
-            marks = marks or [created or issue.title]
+            fingerprints = fingerprints or [created or issue.title]
         elif self._by_id_alone:
-            marks = [None]
+            fingerprints = [None]
         else:
-            marks = marks or [issue.title]
-            # A day alone is too little: row 1 of two sheets may well share it.
+            fingerprints = fingerprints or [issue.title]
+            # A date with no time is a poor fingerprint: the first rows of two sheets may well share it.
             if created and not created.endswith(_MIDNIGHT):
-                marks.append(created)
-            elif created and not issue.birthmarks:
+                fingerprints.append(created)
+            elif created and not issue.fingerprints:
                 former.append((issue.id, created))
-        return self._entry([(issue.id, mark) for mark in marks], former)
+        return self._entry([(issue.id, each) for each in fingerprints], former)
 
-    def of_note(self, task: Input, text: str) -> Input:
-        names = [task["externalId"], *task.get("aliases", ())]
-        return self._entry([(name, text) for name in names], [(name, text) for name in task.get("formerIds", ())])
+    def of_note(self, task: ImportedTask, text: str) -> Identity:
+        names = [task["externalId"], *(task.get("aliases") or ())]
+        return self._entry([(name, text) for name in names], [(name, text) for name in task.get("formerIds") or ()])
 
-    def _entry(self, marks: Iterable[tuple[str, str | None]], former: Iterable[tuple[str, str]]) -> Input:
-        digests = dict.fromkeys(map(_digest, marks))
+    def _entry(self, fingerprints: Iterable[tuple[str, str | None]], former: Iterable[tuple[str, str]]) -> Identity:
+        digests = dict.fromkeys(map(_digest, fingerprints))
         first, *aliases = map(self._numbered, digests)
         former_ids = [self._numbered(each) for each in dict.fromkeys(map(_digest, former)) if each not in digests]
-        named = {"externalId": first, "aliases": aliases, "formerIds": former_ids}
-        return {field: value for field, value in named.items() if value}
+        identity = Identity(externalId=first, aliases=aliases, formerIds=former_ids)
+        return cast(Identity, {field: value for field, value in identity.items() if value})
 
     def _numbered(self, digest: str) -> str:
-        """Twins are told apart by their order."""
+        """Entries with the same digest are told apart by their order."""
         self._seen[digest] += 1
         return f"{digest}-{self._seen[digest]}"
 

@@ -1,9 +1,9 @@
 """What other trackers have in common. Each format's reader gives these, and conversion.py makes tasks of them."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from ...domain.vocabulary import Input
+DateField = Literal["dueAt", "notBefore", "createdAt", "updatedAt", "completedAt", "archivedAt"]
 
 
 class Comment(NamedTuple):
@@ -13,7 +13,7 @@ class Comment(NamedTuple):
     # The author's id in the tracker, if the file does not give a name.
     account: str | None = None
     # The text that it is recognised by on the next import, if not its own.
-    birthmark: str | None = None
+    fingerprint: str | None = None
 
 
 @dataclass
@@ -25,8 +25,8 @@ class Issue:
     # What the file's other issues call it, if not its id.
     ref: str | None = None
     # Texts that each tell it from an issue with the same id in another file: see identities.py. By default, its title.
-    birthmarks: list[str] = field(default_factory=list[str])
-    # The ids and birthmarks under which an earlier Claimboard would have imported it.
+    fingerprints: list[str] = field(default_factory=list[str])
+    # The ids and fingerprints under which an earlier release would have imported it.
     formerly: list[tuple[str, str]] = field(default_factory=list[tuple[str, str]])
     description: str | None = None
     status: str | None = None
@@ -45,12 +45,12 @@ class Issue:
     comments: list[Comment] = field(default_factory=list[Comment])
     intent: str | None = None
     payload_ref: str | None = None
-    # As the file spells them, by their names in `ImportedTask`.
-    dates: dict[str, str | None] = field(default_factory=dict[str, str | None])
+    # As the file spells them.
+    dates: dict[DateField, str | None] = field(default_factory=dict[DateField, str | None])
     # Whatever has no place of its own here, by its name in the file. It is kept in the task's custom fields.
     other: dict[str, Any] = field(default_factory=dict[str, Any])
-    # Fields of `ImportedTask` that need no reading.
-    settings: Input = field(default_factory=dict[str, Any])
+    # Fields of `ImportedTask` that are sent as the file gives them.
+    settings: dict[str, Any] = field(default_factory=dict[str, Any])
 
     @property
     def name(self) -> str:

@@ -3,36 +3,33 @@
 import hashlib
 import json
 from collections import defaultdict
-from typing import NamedTuple
+from typing import NamedTuple, cast
 from unicodedata import normalize
 
-from ...domain.vocabulary import OUTSTANDING, ErrorCode, Input, Row, TaskStatus
-from .. import lookups, mutations
+from ...domain import limits
+from ...domain.vocabulary import OUTSTANDING, ErrorCode, TaskStatus
+from .. import lookups
 from ..claims import HeldClaim
-from ..connection import Connection, Mutation, Refused
+from ..connection import Connection, Refused
+from ..generated import imports as api
+from ..generated.inputs import TaskCreateManyInput, TaskDraft
+from ..operations import JsonObject
 from . import plans
-from .backlog import Entry, Remarks
+from .backlog import Draft, Remarks
 from .upload import located
 
-_TASK = "id number revision title status payloadRef parent { id }"
-_CREATE = Mutation("taskCreateMany", "TasksPayload", f"replayed tasks {{ {_TASK} }}")
-_CLAIM, _COMPLETE = mutations.claim("revision claim { id }"), mutations.complete(_TASK)
-_OF_PLAN = f"""query ($ref: String, $after: String) {{
-    tasks(filter: {{payloadRef: $ref, includeArchived: true}}, first: 1000, after: $after,
-          orderBy: {{sort: CREATED_AT}}) {{ nodes {{ {_TASK} }} {lookups.PAGE_INFO} }}
-}}"""
-_TICKED = {"outcome": {"body": "It was ticked off in the plan."}}
+_TICKED = "It was ticked off in the plan."
 
 
 class Planned(NamedTuple):
     # In the order of the drafts.
-    tasks: list[Row]
+    tasks: list[api.PlannedTask]
     created: int
 
 
-async def create(connection: Connection, drafts: list[Entry], name: str | None, remarks: Remarks) -> Planned:
+async def create(connection: Connection, drafts: list[Draft], name: str | None, remarks: Remarks) -> Planned:
     plan = plans.reference(drafts, name)
-    drafts = [Entry(where, {"payloadRef": plan} | draft) for where, draft in drafts]
+    drafts = [Draft(where, {"payloadRef": plan} | draft) for where, draft in drafts]
     path_of = plans.paths(drafts)
     from_the_top = sorted(drafts, key=lambda entry: len(path_of[entry.fields["ref"]]))
     tasks = await _existing(connection, from_the_top)
@@ -40,7 +37,7 @@ async def create(connection: Connection, drafts: list[Entry], name: str | None, 
     created = 0
     if new:
         me = await lookups.agent_id(connection, "me")
-        payload = await _create(connection, [Entry(where, _to_send(draft, tasks, me)) for where, draft in new])
+        payload = await _create(connection, [Draft(where, _to_send(draft, tasks, me)) for where, draft in new])
         tasks |= {draft["ref"]: task for (_, draft), task in zip(new, payload["tasks"], strict=True)}
         created = 0 if payload["replayed"] else len(new)
     for where, draft in sorted(drafts, key=lambda entry: -len(path_of[entry.fields["ref"]])):
@@ -54,28 +51,28 @@ async def create(connection: Connection, drafts: list[Entry], name: str | None, 
     return Planned([tasks[draft["ref"]] for _, draft in drafts], created)
 
 
-async def _existing(connection: Connection, drafts: list[Entry]) -> dict[str, Row]:
+async def _existing(connection: Connection, drafts: list[Draft]) -> dict[str, api.PlannedTask]:
     """By ref, the tasks that have a draft's payload reference, title and parent.
 
-    Parents have to come first. Twins go by their order.
+    Parents have to come first. Drafts that are alike in all three are matched in order.
     """
-    twins: dict[tuple[str | None, ...], list[Row]] = defaultdict(list)
+    alike: dict[tuple[str | None, ...], list[api.PlannedTask]] = defaultdict(list)
     for reference in {draft["payloadRef"] for _, draft in drafts}:
-        found = [task async for task in lookups.walk(connection, _OF_PLAN, "tasks", ref=reference)]
+        found = await connection.read_all(api.planned_tasks(reference, limits.PLAN_TASKS))
         for task in sorted(found, key=lambda task: task["number"]):
-            twins[reference, _words(task["title"])].append(task)
-    existing: dict[str, Row] = {}
-    own_ids = {task["id"] for tasks in twins.values() for task in tasks}
+            alike[reference, _words(task["title"])].append(task)
+    existing: dict[str, api.PlannedTask] = {}
+    own_ids = {task["id"] for tasks in alike.values() for task in tasks}
 
-    def is_in_place(task: Row, draft: Input) -> bool:
+    def is_in_place(task: api.PlannedTask, draft: JsonObject) -> bool:
         parent = task["parent"] and task["parent"]["id"]
         if "parentRef" in draft:
             return draft["parentRef"] in existing and parent == existing[draft["parentRef"]]["id"]
-        # The top of a plan may hang under anything but the plan itself.
+        # A top-level draft matches a task with any parent, except another of the plan's tasks.
         return "parentId" in draft or parent not in own_ids
 
     for _, draft in drafts:
-        candidates = twins[draft["payloadRef"], _words(draft["title"])]
+        candidates = alike[draft["payloadRef"], _words(draft["title"])]
         if task := next((task for task in candidates if is_in_place(task, draft)), None):
             candidates.remove(task)
             existing[draft["ref"]] = task
@@ -86,7 +83,7 @@ def _words(title: str) -> str:
     return " ".join(normalize("NFKC", title).split())
 
 
-def _to_send(draft: Input, existing: dict[str, Row], me: str) -> Input:
+def _to_send(draft: JsonObject, existing: dict[str, api.PlannedTask], me: str) -> JsonObject:
     """Names by id the drafts that are already tasks."""
     sent, blockers = dict(draft), draft.get("blockedByRefs", ())
     if draft.get("parentRef") in existing:
@@ -100,22 +97,22 @@ def _to_send(draft: Input, existing: dict[str, Row], me: str) -> Input:
     return sent
 
 
-async def _create(connection: Connection, drafts: list[Entry]) -> Row:
-    given = {"tasks": [draft for _, draft in drafts]}
-    # Two runs at once both find nothing, and the key makes one of them a replay.
+async def _create(connection: Connection, drafts: list[Draft]) -> api.CreatedPlan:
+    given = TaskCreateManyInput(tasks=[cast(TaskDraft, draft) for _, draft in drafts])
+    # Two runs at once would both find no tasks. With the same key, the second is only a replay.
     key = hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()
     with located({"tasks": drafts}):
         try:
-            return await connection.write(_CREATE, given | {"idempotencyKey": f"plan {key}"})
+            return await connection.write(api.create_plan({**given, "idempotencyKey": f"plan {key}"}))
         except Refused as refusal:
             if refusal.code != ErrorCode.NOT_FOUND:
                 raise
-        # The tasks that this key made have been deleted.
-        return await connection.write(_CREATE, given)
+        # This key has been used, but its tasks were deleted since, so a new key is needed.
+        return await connection.write(api.create_plan(given))
 
 
-async def _tick_off(connection: Connection, task: Row) -> Row:
-    claimed = (await connection.write(_CLAIM, {"id": task["id"], "expectedRevision": task["revision"]}))["task"]
-    return await HeldClaim(connection, task["id"], claimed["claim"]["id"], claimed["revision"]).write(
-        _COMPLETE, _TICKED
-    )
+async def _tick_off(connection: Connection, task: api.PlannedTask) -> api.PlannedTask:
+    claimed = (await connection.write(api.claim({"id": task["id"], "expectedRevision": task["revision"]})))["task"]
+    assert claimed["claim"]
+    claim = HeldClaim(connection, task["id"], claimed["claim"]["id"], claimed["revision"])
+    return await claim.write(lambda held: api.complete({**held, "outcome": {"body": _TICKED}}))

@@ -4,20 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, create_model
 
 from ...domain import limits
-from .backlog import Entry, Unreadable
+from ..generated.inputs import ImportedTask, TaskDraft
+from .backlog import Draft, Unreadable
 from .documents import Model, Name, Value
 from .issues import Issue
 
-_SETTINGS = ("maxAttempts", "budgetUsd", "budgetTokens")
-# These name things that are already in a workspace.
-_LOCAL = ("assignedAgentId", "teamId", "requesterId", "parentId", "blockedByIds", "links")
 
-
-class _Draft(Model):
-    """As much as is relied on here. The server checks the rest."""
+class _KnownFields(Model):
+    """The fields that are relied on here. The server checks the rest."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -34,24 +31,22 @@ class _Draft(Model):
     dueAt: str | None = None
     notBefore: str | None = None
     customFields: dict[str, Any] | None = None
-    maxAttempts: Any = None
-    budgetUsd: Any = None
-    budgetTokens: Any = None
-    assignedAgentId: Any = None
-    teamId: Any = None
-    requesterId: Any = None
-    parentId: Any = None
-    blockedByIds: Any = None
-    links: Any = None
 
 
-FIELDS = _Draft.model_fields.keys()
+_OTHER_FIELDS: dict[str, Any] = {
+    name: (Any, None) for name in TaskDraft.__annotations__ if name not in _KnownFields.model_fields
+}
+_DraftModel = create_model("_DraftModel", __base__=_KnownFields, **_OTHER_FIELDS)
+FIELDS = _DraftModel.model_fields.keys()
+# An import passes on what it has a field for. The others name things that are already in a workspace.
+_SETTINGS = [name for name in _OTHER_FIELDS if name in ImportedTask.__annotations__]
+_LOCAL = [name for name in _OTHER_FIELDS if name not in _SETTINGS]
 
 
-def read(items: list[Value]) -> list[Entry]:
+def read(items: list[Value]) -> list[Draft]:
     """Every draft gets a `ref`."""
     drafts = [
-        Entry(item.where, {"ref": item.where} | _Draft.read(item).model_dump(exclude_unset=True)) for item in items
+        Draft(item.where, {"ref": item.where} | _DraftModel.read(item).model_dump(exclude_unset=True)) for item in items
     ]
     refs = Counter(draft["ref"] for _, draft in drafts)
     for where, draft in drafts:
@@ -64,12 +59,12 @@ def read(items: list[Value]) -> list[Entry]:
     return drafts
 
 
-def reference(drafts: list[Entry], name: str | None) -> str:
+def reference(drafts: list[Draft], name: str | None) -> str:
     """The `payloadRef` by which a plan's tasks are found again."""
     return f"plan:{name or drafts[0].fields['title']}"[: limits.IDENTIFIER]
 
 
-def paths(drafts: list[Entry]) -> dict[str, tuple[str, ...]]:
+def paths(drafts: list[Draft]) -> dict[str, tuple[str, ...]]:
     """By ref, the titles from the top of the plan down to each draft."""
     by_ref = {draft["ref"]: draft for _, draft in drafts}
     found: dict[str, tuple[str, ...]] = {}
@@ -83,7 +78,7 @@ def paths(drafts: list[Entry]) -> dict[str, tuple[str, ...]]:
     return found
 
 
-def as_issues(drafts: list[Entry], name: str | None) -> list[Issue]:
+def as_issues(drafts: list[Draft], name: str | None) -> list[Issue]:
     """For `claimboard import`."""
     plan, path_of = reference(drafts, name), paths(drafts)
     for where, draft in drafts:
@@ -95,7 +90,7 @@ def as_issues(drafts: list[Entry], name: str | None) -> list[Issue]:
             "",
             draft["title"],
             ref=draft["ref"],
-            birthmarks=["/".join((plan, *path_of[draft["ref"]]))],
+            fingerprints=["/".join((plan, *path_of[draft["ref"]]))],
             formerly=[("", draft["title"])],
             description=draft.get("description"),
             status=draft.get("status"),

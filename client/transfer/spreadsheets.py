@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 from . import columns
 from .backlog import Remarks, Unreadable
 
-# Of Claimboard's own CSV.
+# The columns of Claimboard's own CSV export.
 COLUMNS = [*columns.FIELDS[: columns.FIELDS.index("assignee") + 1], "team"]
 
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 50
-# What a spreadsheet would run, behind any apostrophes: those get one more, so that taking one off is always right.
+# Export guards a formula with an apostrophe, and import removes it. Text that already looks guarded gets one too.
 _FORMULA = r"'*(?:[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])"
 _FOOTER = re.compile(r"```|(grand )?totals?:?", re.IGNORECASE)
 _GUARDED = re.compile(f"'{_FORMULA}")

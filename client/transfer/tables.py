@@ -3,13 +3,13 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, cast
 from unicodedata import normalize
 
 from ...domain.vocabulary import camel_case
 from . import columns, spreadsheets
 from .backlog import Backlog, Options, Unreadable
-from .issues import Comment, Issue
+from .issues import Comment, DateField, Issue
 from .spreadsheets import Table
 from .words import TICKS
 
@@ -27,7 +27,7 @@ _LINEARS_GUARD = re.compile(r"^'(?=[<>\uff1c\uff1e≤≥≠±÷\u00d7∑√∏])
 _NOTHING = re.compile(r"none|n/?a|no|nil|[-\u2013\u2014]+", re.IGNORECASE)
 # Only Asana has this heading. There a status is a custom field, which is often left as it was when work is finished.
 _ENDS_BY_DATE = "sectioncolumn"
-# The most separated pieces that one title is taken to span.
+# How many comma-separated pieces of a cell may together be one title.
 _LONGEST_RUN = 8
 # The headings by which the first release recognised a row.
 _FORMER_HEADINGS = (
@@ -72,7 +72,7 @@ class _Reader:
         issue = self._issue(where, row)
         issue.other = {name: values[0] if len(values) == 1 else values for name, values in other.items()} | issue.other
         id_, title, description = ("" if place is None else cells[place] for place in self._former_places)
-        issue.formerly = [(_id(id_), _birthmark(_id(id_), title.strip() or issue.title, description))]
+        issue.formerly = [(_id(id_), _fingerprint(_id(id_), title.strip() or issue.title, description))]
         return issue, row
 
     def ids(self, issues: Iterable[Issue]) -> dict[str, Issue]:
@@ -86,7 +86,7 @@ class _Reader:
         def one(field: str) -> str | None:
             return row[field][0].strip() if field in row else None
 
-        # None stands for a word that is no tick. Under `done` it says how far the work has got.
+        # Each is None for text that is neither a yes nor a no. Under `done`, such text is read as a status.
         done, archived, blocked, cancelled = (_tick(one(each)) for each in ("done", "archived", "blocked", "cancelled"))
         held = "it is marked as blocked" if blocked is not False else None
         id_ = _id(one("id") or "")
@@ -103,7 +103,7 @@ class _Reader:
             where,
             id_,
             title,
-            birthmarks=[_birthmark(id_, title, description)],
+            fingerprints=[_fingerprint(id_, title, description)],
             description=description,
             status="cancelled" if cancelled else one("status") or (one("done") if done is None else None),
             status_category="done" if done else one("status_category"),
@@ -116,7 +116,7 @@ class _Reader:
             comments=[self._comment(text) for text in row.get("comments", ())],
             intent=one("intent"),
             payload_ref=reference,
-            dates={camel_case(field): one(field) for field in columns.DATES},
+            dates={cast(DateField, camel_case(field)): one(field) for field in columns.DATES},
             other={name: value for name, value in names.items() if value and value != reference}
             | _custom_fields(one("custom_fields"), where),
         )
@@ -126,7 +126,7 @@ class _Reader:
             return Comment(text)
         written, account, body = signed.groups()
         author = self._people.get(account)
-        return Comment(body, author, written, None if author else account or None, birthmark=text)
+        return Comment(body, author, written, None if author else account or None, fingerprint=text)
 
     def _accounts(self) -> Iterator[tuple[str, str]]:
         """A comment names its author by an id. Pairs of columns such as Reporter and Reporter Id say whose it is."""
@@ -145,8 +145,8 @@ def _tick(text: str | None) -> bool | None:
     return False if not text or _NOTHING.fullmatch(text) else TICKS.get(text.casefold())
 
 
-def _birthmark(id_: str, title: str, description: str | None) -> str:
-    """Without an id, a row has only its words to be known by."""
+def _fingerprint(id_: str, title: str, description: str | None) -> str:
+    """A row with no id is recognised by its title and description."""
     return title if id_ else f"{title}/{description if description and description.strip() else None}"
 
 

@@ -48,13 +48,13 @@ def read(content: dict[str, Any], remarks: Remarks) -> list[Issue]:
         if holds_tasks(tagged):
             tag = _Tag.read(Value(f"tag {name}", tagged))
             created = tag.metadata.created and Dates((), None).read(tag.metadata.created, f"tag {name}")
-            issues += _issues(name, tag.tasks, None, _marks(tag.tasks, created), is_dated=bool(created))
+            issues += _issues(name, tag.tasks, None, _fingerprints(tag.tasks, created), is_dated=bool(created))
         else:
             remarks.add(name, "a key that holds no tasks is left out")
     return issues
 
 
-def _marks(tasks: Sequence[_Task], created: str | None) -> Iterator[list[str]]:
+def _fingerprints(tasks: Sequence[_Task], created: str | None) -> Iterator[list[str]]:
     """Every project has a task 1, and many give it the same title. The tag's creation time tells them apart, until
     Task Master drops it on saving. So do the task's description and its neighbour's title, until each is rewritten.
     """
@@ -68,13 +68,13 @@ def _issues(
     tag: str, tasks: Sequence[_Task], parent: Issue | None, marks: Iterable[list[str]], *, is_dated: bool
 ) -> Iterator[Issue]:
     prefix, siblings = f"{parent.id}." if parent else f"{tag}/", {task.id for task in tasks}
-    for task, birthmarks in zip(tasks, marks, strict=True):
+    for task, fingerprints in zip(tasks, marks, strict=True):
         issue = Issue(
             f"{tag} task {(prefix + task.id).removeprefix(f'{tag}/')}",
             prefix + task.id,
             task.title,
-            birthmarks=birthmarks if is_dated else birthmarks[1:],
-            formerly=[(prefix + task.id, birthmarks[0])],
+            fingerprints=fingerprints if is_dated else fingerprints[1:],
+            formerly=[(prefix + task.id, fingerprints[0])],
             description=with_sections(task.description, {"Details": task.details, "Test strategy": task.testStrategy}),
             status=task.status,
             priority=task.priority or (parent and parent.priority),
@@ -90,5 +90,5 @@ def _issues(
             other=task.other(),
         )
         yield issue
-        below = ([f"{mark}/{subtask.title}" for mark in birthmarks] for subtask in task.subtasks)
+        below = ([f"{mark}/{subtask.title}" for mark in fingerprints] for subtask in task.subtasks)
         yield from _issues(tag, task.subtasks, issue, below, is_dated=is_dated)

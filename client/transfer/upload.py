@@ -3,34 +3,27 @@
 from collections import Counter
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
+from typing import cast
 
-from ...domain.vocabulary import Input
-from ..connection import Connection, Mutation, Refused
-from .backlog import Backlog, Unreadable
-from .batches import Batch, batches
-from .export import WORKSPACE
-
-_IMPORT = Mutation(
-    "workspaceImport",
-    "ImportPayload",
-    "created { agents teams records tasks activities usageEntries } remarks { field message }",
-)
-_REGISTER = Mutation("customFieldRegister", "CustomFieldPayload", "replayed")
-_UPDATE = Mutation("workspaceUpdate", "WorkspacePayload", "replayed")
-_TARGET = f"{{ workspace {{ {WORKSPACE} }} tasks(filter: {{includeArchived: true}}, first: 1) {{ nodes {{ id }} }} }}"
+from ..connection import Connection, Refused
+from ..generated import imports as api
+from ..generated.inputs import WorkspaceChanges, WorkspaceImportInput
+from ..operations import JsonObject
+from .backlog import Backlog, Batch, Unreadable
+from .batches import batches
 
 
 async def upload(connection: Connection, backlog: Backlog, advance: Callable[[int], None]) -> Counter[str]:
     """Returns how many things of each kind were new. `advance` is told how many more entries have been sent."""
     if backlog.workspace:
         await _restore_settings(connection, backlog, backlog.workspace)
-    last_number = max((task.get("number", 0) for _, task in backlog.tasks), default=0)
-    common = {"source": backlog.source, "lastNumber": last_number or None}
+    last_number = max((task.get("number") or 0 for _, task in backlog.tasks), default=0)
+    common = WorkspaceImportInput(source=backlog.source, lastNumber=last_number or None)
     created: Counter[str] = Counter()
     for batch in batches(backlog):
         lists = {kind: [entry.fields for entry in entries] for kind, entries in batch.items()}
         with located(batch):
-            payload = await connection.write(_IMPORT, common | lists)
+            payload = await connection.write(api.import_batch(common | cast(WorkspaceImportInput, lists)))
         created.update(payload["created"])
         for remark in payload["remarks"]:
             backlog.remarks.add(*_located(remark, batch))
@@ -50,7 +43,7 @@ def located(batch: Batch) -> Generator[None]:
         raise
 
 
-def _located(problem: Input, batch: Batch) -> tuple[str, str]:
+def _located(problem: api.Problem_field_message, batch: Batch) -> tuple[str, str]:
     """Turns a path such as `tasks.3.title` into a place in the file, and a message about that place."""
     match problem["field"].split("."):
         case [kind, index, *rest]:
@@ -59,21 +52,21 @@ def _located(problem: Input, batch: Batch) -> tuple[str, str]:
             return problem["field"], problem["message"]
 
 
-async def _restore_settings(connection: Connection, backlog: Backlog, exported: Input) -> None:
-    target = await connection.read(_TARGET)
+async def _restore_settings(connection: Connection, backlog: Backlog, exported: JsonObject) -> None:
+    target = await connection.read(api.target())
     here = target["workspace"]
     if here["id"] == exported["id"]:
         raise Unreadable("this is an export of the workspace that you are importing into. Import it into another.")
     registered = {field["key"]: field for field in here["customFields"]}
     for field in exported["customFields"]:
         if field["key"] not in registered:
-            await connection.write(_REGISTER, field)
+            await connection.write(api.register_field(field))
         elif field != registered[field["key"]]:
             backlog.remarks.add(field["key"], "a custom field that is already registered differently is left as it is")
-    settings = here.keys() & exported.keys() - {"id", "customFields"}
-    changes = {name: exported[name] for name in sorted(settings) if exported[name] != here[name]}
+    settings = sorted(WorkspaceChanges.__annotations__.keys() & here.keys() & exported.keys())
+    changes = {name: exported[name] for name in settings if exported[name] != here.get(name)}
     if target["tasks"]["nodes"]:
         for name in changes:
             backlog.remarks.add(name, "a workspace that already has tasks keeps its own setting")
     elif changes:
-        await connection.write(_UPDATE, {"changes": changes})
+        await connection.write(api.update_workspace({"changes": cast(WorkspaceChanges, changes)}))

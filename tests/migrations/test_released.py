@@ -10,10 +10,10 @@ from claimboard.resolvers.core.writes import new_id
 from claimboard.schema.root import graphql_schema
 from claimboard.server.app import create_app
 from claimboard.server.settings import Settings
-from client.transfer.test_import_holds import created
 from clients import Client, at, holding
 from graphql import build_schema, find_breaking_changes
 from terminals import Terminal
+from transfers import created
 
 FIRST_RELEASE = Path(__file__).parents[1] / "released" / "537131c"
 ANSWERS = json.loads((FIRST_RELEASE / "answers.json").read_text())

@@ -113,11 +113,10 @@ async def test_context_is_spared(admin, agent):
     assert (len(page.structured_content["tasks"]), page.structured_content["abridged"]) == (20, True)
 
 
-def test_the_tools_offer_every_field_of_the_api():
+def test_the_tools_offer_every_filter_of_the_api():
     def fields(type_name):
         return set(graphql_schema.type_map[type_name].fields)
 
-    assert {camel_case(name) for name in arguments.CHANGES["properties"]} == fields("TaskChanges")
     assert {camel_case(re.sub("^record_.*", "record", name)) for name in arguments.FILTER} == fields("TaskFilter")
 
 

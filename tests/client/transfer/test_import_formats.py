@@ -9,6 +9,7 @@ from claimboard.client.transfer.backlog import Options, Unreadable
 from claimboard.domain.cycles import find_cycle
 from hypothesis import given
 from hypothesis import strategies as st
+from transfers import bead, edges, lines, notes, places, read, tasks
 
 SHEET = """\
 ID,Title,Status,Priority,Labels,Parent,Blocked by,Due date
@@ -16,39 +17,6 @@ ID,Title,Status,Priority,Labels,Parent,Blocked by,Due date
 2,Café menu,Done,Low,,1,,2030-02-01
 3,Announce,To do,,,,#1,
 """
-
-
-def read(text, name="backlog", **options):
-    return formats.read(text.encode(), name, Options(**options))
-
-
-def lines(*rows):
-    return "\n".join(map(json.dumps, rows))
-
-
-def bead(id_, *waits_for, parents=(), **fields):
-    edges = [(other, "blocks") for other in waits_for] + [(other, "parent-child") for other in parents]
-    dependencies = [{"issue_id": id_, "depends_on_id": other, "type": type_} for other, type_ in edges]
-    return {"id": id_, "title": id_, "dependencies": dependencies} | fields
-
-
-def tasks(backlog):
-    return {task["title"]: task for _, task in backlog.tasks}
-
-
-def edges(backlog):
-    """Blockers and parents, by title."""
-    title = {task["externalId"]: task["title"] for _, task in backlog.tasks}
-    blockers = {(task["title"], title[ref]) for _, task in backlog.tasks for ref in task.get("blockedByRefs", ())}
-    return blockers, {(task["title"], title[task["parentRef"]]) for _, task in backlog.tasks if "parentRef" in task}
-
-
-def notes(backlog):
-    return [note["body"] for _, note in backlog.entries["activities"]]
-
-
-def places(backlog, words):
-    return [where for message, found in backlog.remarks.items() if words in message for where in found]
 
 
 def test_a_bead_keeps_its_fields_dates_and_comments():

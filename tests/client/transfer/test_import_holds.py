@@ -3,9 +3,8 @@
 import json
 
 import pytest
-from client.transfer.test_import_formats import bead, lines
-from client.transfer.test_transfer import exported, imported
 from terminals import Terminal
+from transfers import bead, created, exported, imported, lines
 
 DEFERRED = lines(bead("epic", status="deferred"), bead("story", parents=["epic"]), bead("step", parents=["story"]))
 
@@ -16,11 +15,6 @@ async def keyed(client, key):
     }"""
     (task,) = (await client.read(query, key=key))["nodes"]
     return task
-
-
-async def created(client, text):
-    counts, _ = await imported(client, text)
-    return counts["tasks"], counts["activities"]
 
 
 async def test_a_deferred_parent_holds_all_below_it_until_its_status_changes(admin, agent):

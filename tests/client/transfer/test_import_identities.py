@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from client.transfer.test_import_formats import bead, lines, read
+from transfers import bead, lines, read
 
 ISSUE = {"number": 1, "title": "Feed the cat"}
 PAGE = "https://example.test/o/r/issues/1"

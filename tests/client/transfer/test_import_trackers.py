@@ -6,7 +6,7 @@ import pytest
 from claimboard.client.transfer import formats
 from claimboard.client.transfer.backlog import Options, Unreadable
 from claimboard.domain.vocabulary import TaskStatus
-from client.transfer.test_import_formats import bead, edges, lines, notes, places, read, tasks
+from transfers import bead, edges, lines, notes, places, read, tasks
 
 JIRA = """\
 Summary,Issue key,Issue id,Status,Resolution,Created,Resolved,Reporter,Reporter Id,Comment,Comment,Sprint,\

@@ -6,26 +6,11 @@ import re
 
 import pytest
 import servers
-from claimboard.client.connection import connect
-from claimboard.client.transfer import batches, export, formats, upload
-from claimboard.client.transfer.backlog import Options, Unreadable
+from claimboard.client.transfer import batches
+from claimboard.client.transfer.backlog import Unreadable
 from clients import at, holding, problem_fields
 from coordination import archive, ask_approval, note, spend, team_of
-
-
-def connection_of(client):
-    return connect(str(client.http.make_url("")).rstrip("/"), client.token)
-
-
-async def exported(client):
-    async with connection_of(client) as connection:
-        return "\n".join([json.dumps(line) async for line in export.lines(connection, lambda _: None)])
-
-
-async def imported(client, text, advance=lambda _: None, **options):
-    backlog = formats.read(text.encode(), "file", Options(**options))
-    async with connection_of(client) as connection:
-        return await upload.upload(connection, backlog, advance), backlog.remarks
+from transfers import exported, imported
 
 
 def comparable(text):
@@ -105,6 +90,39 @@ async def test_an_export_is_restored_whole_and_only_once(busy, target, monkeypat
     assert (await target.create())["number"] == 10
     (asking,) = (await target.read("{ tasks(filter: {status: AWAITING_APPROVAL}) { nodes { id revision } } }"))["nodes"]
     assert (await target.change("taskApprove", **at(asking)))["status"] == "OPEN"
+
+
+@pytest.mark.parametrize(
+    "value", [False, 0, "", [], {}, [None, {"id": 1}], {"id": "x", "nodes": [], "taskRef": {"id": 1}, "a": None}]
+)
+async def test_json_is_restored_as_it_was(admin, agent, target, value):
+    task = await agent.claim(await admin.create())
+    await agent.do("taskClaimRelease", **holding(task), status="OPEN", reason="Later", checkpoint=value)
+    await imported(target, await exported(admin))
+    # As text, since 0 == False.
+    restored = (await target.task({"id": 1}, "checkpoint"))["checkpoint"]
+    assert json.dumps(restored, sort_keys=True) == json.dumps(value, sort_keys=True)
+
+
+async def test_attempts_are_exported_without_numbers(admin, agent):
+    await agent.claim(await admin.create())
+    (attempt,) = json.loads((await exported(admin)).split("\n")[1])["task"]["attempts"]
+    assert attempt.keys() == {"externalId", "state", "claimedAt", "expiresAt", "ownerRef"}
+
+
+async def test_every_nested_list_is_read_to_its_end(admin, agent, target):
+    blockers = (await admin.do("taskCreateMany", tasks=[{"title": "Blocker"}] * 21))["tasks"]
+    task, record = await admin.create(blockedByIds=[each["id"] for each in blockers]), await admin.record()
+    for _ in range(21):
+        await spend(agent, task, costUsd="1")
+        await admin.do("activityAppend", type="NOTE", body="A note", records=[{"type": "PROJECT", "id": record["id"]}])
+    members = [(await admin.add_agent()).id for _ in range(101)]
+    await admin.do("teamCreate", name="Many", memberIds=members)
+    created, _ = await imported(target, await exported(admin))
+    assert (created["usageEntries"], created["activities"]) == (21, 21)
+    assert await target.task({"id": 22}, "blockedBy { totalCount }") == {"blockedBy": {"totalCount": 21}}
+    teams = await target.read("{ workspace { teams { nodes { members { totalCount } } } } }")
+    assert teams == {"teams": {"nodes": [{"members": {"totalCount": 101}}]}}
 
 
 async def test_the_spending_of_deleted_tasks_and_unpriced_tokens_are_restored(admin, agent, target):

@@ -2,21 +2,26 @@
 
 import json
 import re
+from typing import Literal, TypeVar, cast
 
 from ...domain import limits, validation
 from ...domain.refusals import InvalidInput
-from ...domain.vocabulary import UNSUCCESSFUL, Input, Priority, TaskStatus
+from ...domain.vocabulary import UNSUCCESSFUL, Priority, TaskStatus
+from ..generated.inputs import ImportedTask
 from .backlog import Remarks
 from .issues import Comment, Issue
 from .words import PRIORITY_OF, Statuses, plain
 
+_TextField = Literal["title", "description", "intent", "payloadRef", "resolution", "failureReason"]
+Meaning = TypeVar("Meaning")
+
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-# A resolution with more is somebody's account, not a word from a tracker's list.
+# A resolution with more words than this is free text, not a value from a tracker's list.
 _RESOLUTION_WORDS = 2
 
 
-class Fitting:
-    def __init__(self, issue: Issue, task: Input, remarks: Remarks) -> None:
+class TaskBuilder:
+    def __init__(self, issue: Issue, task: ImportedTask, remarks: Remarks) -> None:
         self._issue, self._task, self._remarks = issue, task, remarks
         self._labels = [*issue.labels, *(f"assignee:{name}" for name in issue.assignees)]
         self._other = dict(issue.other)
@@ -37,7 +42,7 @@ class Fitting:
         task["priority"] = priority or self._unknown("priority", issue.priority, Priority.NORMAL)
         self._put_labels()
         self._put_other()
-        task |= issue.settings
+        task.update(cast(ImportedTask, issue.settings))
         return [note._replace(text=self._storable(note.text)) for note in self._notes]
 
     def _remark(self, message: str) -> None:
@@ -49,19 +54,19 @@ class Fitting:
             self._remark("a NUL or half a surrogate pair is replaced by U+FFFD")
         return text
 
-    def _put(self, name: str, text: str | None, most: int) -> None:
+    def _put(self, name: _TextField, text: str | None, most: int) -> None:
         if text and text.strip():
             self._task[name] = self._storable(text[:most])
             if len(text) > most:
                 self._remark(f"the {name} is cut to {most:,} characters; the whole of it is in a note")
                 self._notes.append(Comment(f"The whole {name}:\n\n{text}"))
 
-    def _unknown(self, name: str, word: str | None, meaning: str, advice: str = "") -> str:
+    def _unknown(self, name: str, word: str | None, meaning: Meaning, advice: str = "") -> Meaning:
         self._remark(f"the {name} {(word or '')[:60]!r} is unknown; it arrives as {meaning}, with a label{advice}")
         self._labels.append(f"{name}:{word}")
         return meaning
 
-    def _status(self, statuses: Statuses, has_ended: bool) -> str:
+    def _status(self, statuses: Statuses, has_ended: bool) -> TaskStatus:
         issue = self._issue
         status = statuses.of(issue.status)
         if (
@@ -74,7 +79,7 @@ class Fitting:
             status = TaskStatus.COMPLETED if has_ended else TaskStatus.OPEN
         if status in (TaskStatus.COMPLETED, None) or statuses.given(issue.resolution):
             status = statuses.of_resolution(issue.resolution) or status
-        # Neither final nor claimable, so that a wrong guess does no harm.
+        # BLOCKED is neither final nor claimable, so a wrong guess does no harm.
         return status or self._unknown("status", issue.status, TaskStatus.BLOCKED, ". --status WORD=STATUS settles it")
 
     def _put_status(self, statuses: Statuses) -> None:
