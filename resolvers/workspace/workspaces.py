@@ -9,12 +9,12 @@ from ...domain import limits
 from ...domain.callers import Caller
 from ...domain.refusals import InvalidInput, NotFound
 from ...domain.rows import CustomFieldRow, TeamRow, WorkspaceRow, changed_columns
-from ...domain.validation import named, refuse_any
+from ...domain.validation import refuse_any
 from ...domain.vocabulary import AgentKind, EventType, Role
 from ...persistence import tables
 from ...persistence.engine import locks, lookups
 from ...persistence.engine.database import Database, Session
-from ...schema.core.inputs import changed_values, initial_values, settables
+from ...schema.core.inputs import changed_values, checked, initial_values
 from ...schema.core.objects import shown
 from ...schema.payloads import AgentPayload, CustomFieldPayload, TeamPayload, WorkspacePayload
 from ...schema.workspace import inputs
@@ -33,11 +33,11 @@ class AdminAccess(TypedDict):
 
 
 async def create_workspace(database: Database, name: str) -> AdminAccess:
-    named("name", settables(inputs.WorkspaceSettings)["name"].check, name)
+    settings = checked(inputs.WorkspaceChanges(name=name))
     session = Session(database, Caller(new_id()))
     await lookups.touch(session)
     write = Write(session)
-    workspace: WorkspaceRow = initial_values(inputs.WorkspaceSettings) | {"name": name}
+    workspace: WorkspaceRow = initial_values(inputs.WorkspaceSettings, settings)
     write.effects.insert(tables.workspaces, workspace | {"id": session.caller.workspace_id, "created_at": write.now})
     write.effects.insert(tables.task_numbers, {"last_number": 0})
     write.effects.insert(tables.feeds, {"head": 0, "pruned_through": 0})

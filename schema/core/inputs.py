@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from itertools import islice
 from types import NoneType
-from typing import Any, NamedTuple, TypeVar, cast, get_args
+from typing import Any, NamedTuple, TypeVar, cast, dataclass_transform, get_args
 
 import strawberry
 from strawberry import UNSET
@@ -37,6 +37,9 @@ class Given(NamedTuple):
 
 
 class Input:
+    def __post_init__(self) -> None:
+        self.__dict__ = {name: value for name, value in vars(self).items() if value is not UNSET}
+
     def has(self, *names: str) -> bool:
         """Whether any of these fields was sent, even as null."""
         assert fields_of(type(self)).keys() >= set(names), f"{type(self).__name__} lacks one of {names}"
@@ -88,6 +91,7 @@ def _stored(value: object, field: Given) -> object:
     return field.default if value is None and field.default is not UNSET else value
 
 
+@dataclass_transform(kw_only_default=True)
 def input_type(description: str, *, of_changes: bool = False) -> Callable[[type[T]], type[T]]:
     """The settable fields that it inherits become those of a new object, or `of_changes` to one."""
 

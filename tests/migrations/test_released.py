@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 from claimboard.persistence.engine import backups, setup
+from claimboard.resolvers.core import keys
 from claimboard.resolvers.core.writes import new_id
 from claimboard.schema.root import graphql_schema
 from claimboard.server.app import create_app
@@ -54,6 +55,17 @@ async def test_every_replay_page_and_cursor_gives_the_answer_that_it_gave(restor
     for exchange in ANSWERS["exchanges"]:
         answer = await getattr(restored, exchange["by"]).read(exchange["query"], **exchange["variables"])
         assert timeless(answer) == timeless(exchange["data"])
+
+
+async def test_every_mutation_hashes_its_input_as_it_did(admin, monkeypatch):
+    hashes, fingerprint = [], keys.fingerprint
+    monkeypatch.setattr(keys, "fingerprint", lambda value: hashes.append(fingerprint(value)) or hashes[-1])
+    for mutation, requests in json.loads((FIRST_RELEASE / "keys.json").read_text()).items():
+        assert requests, mutation
+        for request in requests:
+            hashes.clear()
+            await admin.send(mutation, **request["input"])
+            assert hashes[:1] == [request["fingerprint"]], mutation
 
 
 async def test_a_live_claim_goes_on(restored):

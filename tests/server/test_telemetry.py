@@ -1,6 +1,7 @@
 import asyncio
 import json
 import re
+from urllib.request import urlopen
 
 import aiohttp
 import servers
@@ -52,8 +53,14 @@ async def test_metrics_add_up_across_workers(database_url, unused_tcp_port):
             admin = Client(http, access["token"], None, None)
             await asyncio.gather(*(admin.create() for _ in range(60)))
             await admin.send("taskCreate", title=" ")
-        async with aiohttp.request("GET", f"http://127.0.0.1:{unused_tcp_port}/metrics") as response:
-            metrics = await response.text()
+            await admin.read("{ __schema { queryType { name } } }")
+
+        def published():
+            with urlopen(f"http://127.0.0.1:{unused_tcp_port}/metrics") as response:
+                text = response.read().decode()
+            return 'claimboard_fallbacks_total{reason="introspection"} 1.0' in text and text
+
+        metrics = servers.eventually(published)
     assert 'claimboard_requests_total{field="taskCreate",outcome="OK"} 60.0' in metrics
     assert 'claimboard_requests_total{field="taskCreate",outcome="INVALID_INPUT"} 1.0' in metrics
     assert 'claimboard_request_seconds_count{field="taskCreate"} 61.0' in metrics

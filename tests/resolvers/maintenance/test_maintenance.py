@@ -202,7 +202,7 @@ async def test_keys_last_thirty_days_and_their_versions_a_day_longer(admin, swee
     assert await sql.fetchval(versions, task["id"]) == 0
 
 
-async def test_a_running_server_does_its_chores_unasked(empty_database_url):
+async def test_a_running_server_does_its_maintenance_unasked(empty_database_url):
     access = servers.create_workspace(database_url=empty_database_url)
     with servers.serving(database_url=empty_database_url) as server:
         async with aiohttp.ClientSession(server.url) as http:

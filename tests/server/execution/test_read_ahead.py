@@ -1,13 +1,15 @@
 """The server, which reads ahead, answers as `schema.execute` does with only resolvers and dataloaders."""
 
 import json
+from contextlib import aclosing
 from random import Random
 
 import pytest
-from claimboard.schema.root import graphql_schema
+from claimboard.schema.root import graphql_schema, schema
 from claimboard.server.execution import fallback
 from clients import at, holding
 from graphql import get_named_type, is_abstract_type, is_leaf_type
+from streams import cursor_now, over_sse
 
 _FILTERS = ["{}", "{claimable: true}", '{labels: ["later"]}', "{status: [OPEN, COMPLETED]}", '{query: "o"}']
 
@@ -156,3 +158,26 @@ async def test_a_mutation_has_the_same_answer(admin, agent, requester, ids):
             assert (served or await caller.response(text, **variables)) == {"data": expected.data}, text
             kinds.add(expected.data["result"]["__typename"])
     assert {"TaskPayload", "ActivityPayload", "ClaimUnavailable", "RevisionConflict", "InvalidInput"} <= kinds
+
+
+async def test_a_subscription_has_the_same_events(admin, agent):
+    after, select = await cursor_now(admin), "type cursor actor { name } task { title attempts { nodes { state } } }"
+    await agent.complete(await admin.create())
+    query = f'subscription {{ events(after: "{after}") {{ {select} }} }}'
+    async with aclosing(await schema.subscribe(query, context_value=await admin.context())) as results:
+        expected = [(await anext(results)).data["events"] for _ in range(4)]
+        await admin.create("Later")
+        assert (await anext(results)).data["events"]["task"]["title"] == "Later"
+    async with over_sse(admin, query) as stream:
+        assert await stream.events(4) == expected
+
+
+async def test_a_null_where_none_may_be_is_counted_and_nulls_what_holds_it(admin, task, sql):
+    await sql.execute("SET session_replication_role = replica")
+    await sql.execute("UPDATE tasks SET requester_id = gen_random_uuid() WHERE id = $1", task["id"])
+    fallback.counts.clear()
+    query = "{ viewer { name } task(id: 1) { title requester { name } } }"
+    response, expected = await admin.response(query), await admin.strawberry(query)
+    assert response["data"] == expected.data == {"viewer": {"name": "Admin"}, "task": None}
+    assert [error["path"] for error in response["errors"]] == [error.path for error in expected.errors]
+    assert fallback.counts == {"null": 1}
