@@ -1,6 +1,5 @@
 """Commands that take a task, end a claim, or decide on an approval."""
 
-import json
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,16 +24,8 @@ app = typer.Typer()
 Payload = TypeVar("Payload", api.Written, api.Claimed)
 _Write = WriteOperation[api.Written]
 
-
-def _parse_json(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except ValueError as error:
-        raise typer.BadParameter(f"this is not JSON: {error}") from None
-
-
 Reason = Annotated[str, options.text("--reason", "-m", help="Why, for whoever comes next.")]
-Checkpoint = Annotated[Any, typer.Option(parser=_parse_json, metavar="JSON", help="Kept for whoever comes next.")]
+Checkpoint = Annotated[Any, options.json_value("Kept for whoever comes next.")]
 
 
 @dataclass

@@ -92,9 +92,10 @@ def task_page(task: api.TaskWithHistory) -> str:
     }
     texts = {
         "Description": task["description"],
+        "Input": _json(task["input"]),
         "Outcome": outcome and "\n".join([outcome["body"] or "(redacted)", *outcome["sourceRefs"]]),
         "Failure": task["failureReason"],
-        "Checkpoint": task["checkpoint"] is not None and json.dumps(task["checkpoint"]),
+        "Checkpoint": _json(task["checkpoint"]),
         "Waits for": _entries(task["blockedBy"], _heading),
         "Subtasks": _entries(task["subtasks"], _heading),
         "Approvals": _entries(
@@ -115,7 +116,8 @@ def task_page(task: api.TaskWithHistory) -> str:
 def approval_request(task: api.TaskWithRequest) -> str:
     (request,) = task["approvals"]["nodes"]
     facts = {"Asked by": _name(request["requestedBy"]), "Payload": task["payloadRef"], "Fields": _custom_fields(task)}
-    return _page(task, facts, {"Description": task["description"], "Request": request["reason"]})
+    texts = {"Description": task["description"], "Input": _json(task["input"]), "Request": request["reason"]}
+    return _page(task, facts, texts)
 
 
 def event_line(event: api.Event) -> str:
@@ -166,6 +168,10 @@ def _padded(text: str, width: int) -> str:
 
 def _custom_fields(task: api.Task | api.TaskWithRequest) -> str:
     return ", ".join(f"{key}={value}" for key, value in task["customFields"].items())
+
+
+def _json(value: object) -> str:
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
 def _status(task: api.ListedTask) -> str:

@@ -32,6 +32,7 @@ class Values:
     due: Annotated[str | None, options.timestamp("When it is due. A bare day means its end.", time(23, 59, 59))] = None
     not_before: Annotated[str | None, options.timestamp("It cannot be claimed until then.")] = None
     intent: Annotated[str | None, typer.Option(help="A category for programs, such as triage_incident.")] = None
+    input: Annotated[Any, options.json_value("Structured input for whoever does it.")] = None
     assignee: Annotated[str | None, typer.Option(help="An agent's name or id, or `me`.")] = None
     team: Annotated[str | None, typer.Option(help="A team's name or id.")] = None
     parent: Annotated[str | None, typer.Option(help="The task that this is a part of.")] = None
@@ -52,6 +53,7 @@ class Values:
             dueAt=self.due,
             notBefore=self.not_before,
             intent=self.intent,
+            input=self.input,
             assignedAgentId=self.assignee and await lookups.agent_id(connection, self.assignee),
             teamId=self.team and await lookups.team_id(connection, self.team),
             parentId=self.parent and await lookups.task_ref(connection, self.parent),
@@ -61,7 +63,7 @@ class Values:
 
 
 Clearable = Literal[
-    "description", "labels", "due", "not-before", "intent", "assignee", "team", "parent", "blocked-by", "links"
+    "description", "labels", "due", "not-before", "intent", "input", "assignee", "team", "parent", "blocked-by", "links"
 ]
 _CLEARED: dict[Clearable, TaskChanges] = {
     "description": {"description": None},
@@ -69,6 +71,7 @@ _CLEARED: dict[Clearable, TaskChanges] = {
     "due": {"dueAt": None},
     "not-before": {"notBefore": None},
     "intent": {"intent": None},
+    "input": {"input": None},
     "assignee": {"assignedAgentId": None},
     "team": {"teamId": None},
     "parent": {"parentId": None},

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share, and their way into the API's inputs."""
 
+import json
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, is_dataclass
@@ -20,6 +21,9 @@ from ..domain.vocabulary import Priority
 
 Given = TypeVar("Given", bound=Mapping[str, object])
 
+# JSON's null, where None would mean that the option was not given.
+_NULL = object()
+
 
 def _text_or_stdin(text: str) -> str:
     return sys.stdin.buffer.read().decode(errors="replace") if text == "-" else text
@@ -27,6 +31,19 @@ def _text_or_stdin(text: str) -> str:
 
 def text(*names: str, help: str) -> Any:
     return typer.Option(*names, parser=_text_or_stdin, metavar="TEXT", help=f"{help} Give - to read standard input.")
+
+
+def json_value(help: str) -> Any:
+    def parse(given: str) -> Any:
+        try:
+            value = json.loads(_text_or_stdin(given))
+            # Python reads NaN and Infinity, which JSON does not have.
+            json.dumps(value, allow_nan=False)
+        except (ValueError, RecursionError) as error:
+            raise typer.BadParameter(f"this is not JSON: {error}") from None
+        return _NULL if value is None else value
+
+    return typer.Option(parser=parse, metavar="JSON", help=f"{help} Give - to read standard input.")
 
 
 def timestamp(help: str, time_of_day: time = time.min) -> Any:
@@ -108,7 +125,7 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
 
 def without_nulls(given: Given) -> Given:
     """An option that was not given must not be sent, since null would clear its field."""
-    return cast(Given, {name: value for name, value in given.items() if value is not None})
+    return cast(Given, {name: None if value is _NULL else value for name, value in given.items() if value is not None})
 
 
 def at(task: Revised, revision: int | None) -> RevisionInput:

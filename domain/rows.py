@@ -65,6 +65,7 @@ class TaskRow(TenantRow, total=False):
     labels: list[str]
     intent: Key | None
     payload_ref: str | None
+    input: Json | None
     custom_fields: ParsedJson
     record_ids: list[Id]
     requester_id: Id
@@ -171,6 +172,7 @@ class ActivityRow(TenantRow, total=False):
     type: ActivityType
     body: str | None
     source_refs: list[str]
+    data: Json | None
     author_id: Id
     attempt_id: Id | None
     task_ids: list[Id]

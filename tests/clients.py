@@ -16,6 +16,9 @@ TASK = """
     claim { id owner { id } expiresAt expired attemptNumber }
 """
 
+# What careless code would drop, respell or reorder.
+JSON_VALUES = [0, False, "", [], {}, "null", {"z_key": "HIGH", "aKey": [None, {"id": 2**63}], "status": "open"}]
+
 _SELECTIONS = {
     "TaskPayload": f"replayed currentClaimValid task {{ {TASK} }}",
     "TasksPayload": f"replayed tasks {{ {TASK} }}",

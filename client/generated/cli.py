@@ -91,6 +91,7 @@ class Task(ListedTask):
     customFields: Any
     intent: str | None
     payloadRef: str | None
+    input: Any | None
     notBefore: str | None
     failureReason: str | None
     createdAt: str
@@ -163,7 +164,7 @@ class HistoryResult(TypedDict):
 
 _TaskWithHistory = ' fragment TaskWithHistory on Task { ...Task unclaimableReasons unofferedReasons checkpoint blockedBy { totalCount nodes { ...Heading } } subtasks { totalCount nodes { ...Heading } } approvals { totalCount nodes { state reason decision requestedBy { name } } } attempts { totalCount nodes { number state claimedAt reason owner { name } } } activities(type: NOTE) { totalCount nodes { createdAt body author { name } } } }'
 
-_Task = ' fragment Task on Task { ...ListedTask description customFields intent payloadRef notBefore failureReason createdAt updatedAt completedAt requester { id name } team { id name } parent { id number } links { record { ...NamedRecord } } outcome { id body sourceRefs } }'
+_Task = ' fragment Task on Task { ...ListedTask description customFields intent payloadRef input notBefore failureReason createdAt updatedAt completedAt requester { id name } team { id name } parent { id number } links { record { ...NamedRecord } } outcome { id body sourceRefs } }'
 
 _ListedTask = ' fragment ListedTask on Task { id number revision title status priority labels dueAt archivedAt assignedAgent { id name } claim { id owner { id name } expiresAt expired attemptNumber } }'
 
@@ -200,13 +201,14 @@ class TaskWithRequest(TypedDict):
     title: str
     description: str | None
     payloadRef: str | None
+    input: Any | None
     customFields: Any
     approvals: TaskWithRequestApprovals
 
 class ApprovalRequestResult(TypedDict):
     task: TaskWithRequest | None
 
-_TaskWithRequest = ' fragment TaskWithRequest on Task { id number revision status title description payloadRef customFields approvals(first: 1) { nodes { reason requestedBy { name } } } }'
+_TaskWithRequest = ' fragment TaskWithRequest on Task { id number revision status title description payloadRef input customFields approvals(first: 1) { nodes { reason requestedBy { name } } } }'
 
 def approval_request(id: str | int) -> ReadOperation[ApprovalRequestResult]:
     return ReadOperation('query ApprovalRequest($id: ID!) { task(id: $id, includeArchived: true) { ...TaskWithRequest } }' + _TaskWithRequest, {'id': id})

@@ -53,6 +53,7 @@ class TaskScalarsInImportedTask(TypedDict):
     description: str | None
     dueAt: str | None
     failureReason: str | None
+    input: Any | None
     intent: str | None
     labels: list[str]
     maxAttempts: int | None
@@ -198,7 +199,7 @@ class TasksResult(TypedDict):
 
 _Task = ' fragment Task on Task { id ...TaskScalarsInImportedTask requesterRef: requester { id } assignedAgentRef: assignedAgent { id } teamRef: team { id } parentRef: parent { id } outcomeRef: outcome { id } recordRefs: links { record { id } } blockedByRefs: blockedBy(first: 20) { ...Blockers } attempts(first: 10) { ...Attempts } approvals(first: 5) { ...Approvals } activities(first: 8) { ...Activities } usageEntries(first: 20) { ...UsageEntries } }'
 
-_TaskScalarsInImportedTask = ' fragment TaskScalarsInImportedTask on Task { archivedAt budgetTokens budgetUsd completedAt countedAttempts createdAt customFields deferred description dueAt failureReason intent labels maxAttempts notBefore number payloadRef priority revision status title updatedAt }'
+_TaskScalarsInImportedTask = ' fragment TaskScalarsInImportedTask on Task { archivedAt budgetTokens budgetUsd completedAt countedAttempts createdAt customFields deferred description dueAt failureReason input intent labels maxAttempts notBefore number payloadRef priority revision status title updatedAt }'
 
 _Blockers = ' fragment Blockers on TaskConnection { nodes { id number } pageInfo { ...NextPage } }'
 

@@ -78,6 +78,7 @@ class TaskCreateInput(TypedDict):
     description: NotRequired[str | None]
     dueAt: NotRequired[str | None]
     idempotencyKey: NotRequired[str | None]
+    input: NotRequired[Any | None]
     intent: NotRequired[str | None]
     labels: NotRequired[list[str] | None]
     links: NotRequired[list[LinkInput] | None]
@@ -103,6 +104,7 @@ class TaskChanges(TypedDict):
     customFields: NotRequired[CustomFieldPatch | None]
     description: NotRequired[str | None]
     dueAt: NotRequired[str | None]
+    input: NotRequired[Any | None]
     intent: NotRequired[str | None]
     labels: NotRequired[list[str] | None]
     links: NotRequired[list[LinkInput] | None]
@@ -200,6 +202,7 @@ class TaskDraft(TypedDict):
     customFields: NotRequired[Any | None]
     description: NotRequired[str | None]
     dueAt: NotRequired[str | None]
+    input: NotRequired[Any | None]
     intent: NotRequired[str | None]
     labels: NotRequired[list[str] | None]
     links: NotRequired[list[LinkInput] | None]
@@ -337,6 +340,7 @@ class ImportedTask(TypedDict):
     externalId: str
     failureReason: NotRequired[str | None]
     formerIds: NotRequired[list[str] | None]
+    input: NotRequired[Any | None]
     intent: NotRequired[str | None]
     labels: NotRequired[list[str] | None]
     maxAttempts: NotRequired[int | None]
@@ -395,5 +399,5 @@ class RevisionInput(TypedDict):
     id: str | int
     idempotencyKey: NotRequired[str | None]
 
-JSON_FIELDS = frozenset(['checkpoint', 'customFields', 'payload', 'set'])
+JSON_FIELDS = frozenset(['checkpoint', 'customFields', 'input', 'payload', 'set'])
 ENUM_FIELDS = frozenset(['code', 'direction', 'eventType', 'kind', 'previousStatus', 'priority', 'reasons', 'role', 'sort', 'state', 'status', 'type', 'types', 'unclaimableReasons', 'unofferedReasons'])

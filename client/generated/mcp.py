@@ -72,6 +72,7 @@ class Task(TypedDict):
     customFields: Any
     intent: str | None
     payloadRef: str | None
+    input: Any | None
     dueAt: str | None
     notBefore: str | None
     assignedAgent: Agent_id | None
@@ -90,6 +91,7 @@ class TaskScalarsInTaskChanges(TypedDict):
     customFields: Any
     description: str | None
     dueAt: str | None
+    input: Any | None
     intent: str | None
     labels: list[str]
     maxAttempts: int | None
@@ -130,9 +132,9 @@ class GetResult(TypedDict):
 
 _WholeTask = ' fragment WholeTask on Task { ...Task requester { id } claimable unclaimableReasons unofferedReasons overdue checkpoint ...TaskScalarsInTaskChanges createdAt updatedAt subtasks { totalCount } blockedBy(first: 100) { totalCount nodes { number status } } }'
 
-_Task = ' fragment Task on Task { id number revision title description status priority labels customFields intent payloadRef dueAt notBefore assignedAgent { id } team { id } parent { id } outcome { id } failureReason links { record { type id } } claim { id owner { id } expiresAt expired attemptNumber } completedAt archivedAt }'
+_Task = ' fragment Task on Task { id number revision title description status priority labels customFields intent payloadRef input dueAt notBefore assignedAgent { id } team { id } parent { id } outcome { id } failureReason links { record { type id } } claim { id owner { id } expiresAt expired attemptNumber } completedAt archivedAt }'
 
-_TaskScalarsInTaskChanges = ' fragment TaskScalarsInTaskChanges on Task { budgetTokens budgetUsd customFields description dueAt intent labels maxAttempts notBefore payloadRef priority status title }'
+_TaskScalarsInTaskChanges = ' fragment TaskScalarsInTaskChanges on Task { budgetTokens budgetUsd customFields description dueAt input intent labels maxAttempts notBefore payloadRef priority status title }'
 
 def get(id: str | int, archived: bool, handoff: bool) -> ReadOperation[GetResult]:
     return ReadOperation('query Get($id: ID!, $archived: Boolean!, $handoff: Boolean!) { task(id: $id, includeArchived: $archived) { ...WholeTask handoff @include(if: $handoff) } }' + _Task + _TaskScalarsInTaskChanges + _WholeTask, {'id': id, 'archived': archived, 'handoff': handoff})

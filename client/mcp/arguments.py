@@ -42,7 +42,8 @@ def _one_or_more(item: JsonObject) -> JsonObject:
 
 
 def _nullable(schema: JsonObject) -> JsonObject:
-    types = schema["type"]
+    if not (types := schema.get("type")):
+        return schema
     return schema | {"type": [types, "null"] if isinstance(types, str) else [*types, "null"]}
 
 
@@ -79,6 +80,7 @@ _CLEARABLE = {
     "parent_id": TASK,
     "intent": TEXT,
     "payload_ref": TEXT,
+    "input": {"description": "Any JSON, for whoever does the task"},
     "max_attempts": INTEGER,
     "budget_usd": {"type": ["string", "number"]},
     "budget_tokens": INTEGER,

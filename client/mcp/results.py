@@ -44,9 +44,10 @@ def _flat_fields(thing: JsonObject) -> Iterator[tuple[str, object]]:
 
 def of_write(payload: api.Written | api.Claimed) -> JsonObject:
     task = flat(payload["task"])
-    if len(task["description"] or "") > _LONGEST_ECHO:
-        del task["description"]
-        task["description_omitted"] = True
+    for name, text in (("description", task["description"] or ""), ("input", as_text(task["input"]))):
+        if len(text) > _LONGEST_ECHO:
+            del task[name]
+            task[f"{name}_omitted"] = True
     return with_handoff(task) | {"replayed": payload["replayed"], "current_claim_valid": payload["currentClaimValid"]}
 
 

@@ -14,6 +14,8 @@ from ...persistence.selection.paging import Pages
 from ...persistence.selection.reader import Selected
 
 _PAGE = Entity("Connection")
+# JSON allows these within a string, where quoting would take them for the end of a line.
+_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
 def _of(entity: Entity, *columns: str, **others: Source | Want) -> Selection:
@@ -58,7 +60,7 @@ _FINISHED_WITH = _of(entities.TASK, *_SUMMARY, "failure_reason", outcome=_relate
 
 _HANDOFF = _of(
     entities.TASK,
-    *(*_SUMMARY, "id", "description", "labels", "intent", "payload_ref", "custom_fields", "failure_reason"),
+    *(*_SUMMARY, "id", "description", "labels", "intent", "payload_ref", "input", "custom_fields", "failure_reason"),
     checkpoint=computed.latest_checkpoint,
     parent=_related(to_one("parent_id"), _of(entities.TASK, *_SUMMARY)),
     records=_related(to_many("record_ids"), _RECORD),
@@ -89,7 +91,7 @@ def _fact(label: str, value: str | None) -> str | None:
 
 
 def _json(value: Any) -> str | None:
-    return None if value is None else orjson.dumps(value).decode()
+    return None if value is None else orjson.dumps(value).decode().translate(_LINE_BREAKS)
 
 
 def _summary(task: Selected) -> str:
@@ -145,9 +147,10 @@ def _handoff(task: Selected, arguments: Arguments) -> str:
         _fact("Failure", task["failure_reason"]),
         _fact("Custom fields", _json(task["custom_fields"] or None)),
     )
-    checkpoint = _json(task["checkpoint"])
+    input, checkpoint = _json(task["input"]), _json(task["checkpoint"])
     sections = [
         Section("# Task", [_summary(task), *([quoted(task["description"])] if task["description"] else []), facts]),
+        Section("## Input", [quoted(input)] if input else []),
         Section("## Last checkpoint", [quoted(checkpoint)] if checkpoint else []),
         _section("Approvals", task["approvals"], _approval),
         _section("Attempts", task["attempts"], _attempt),

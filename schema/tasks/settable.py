@@ -3,10 +3,10 @@
 import strawberry
 
 from ...domain import limits
-from ...domain.validation import amount, dollars, each, identifier, positive, text, without_repeats
+from ...domain.validation import amount, dollars, each, identifier, json_value, positive, text, without_repeats
 from ...domain.vocabulary import Priority
 from ..core.inputs import settable
-from ..core.scalars import BigInt, DateTime, Decimal
+from ..core.scalars import JSON, BigInt, DateTime, Decimal
 
 
 @strawberry.type
@@ -31,6 +31,12 @@ class TaskContent:
     payload_ref: str | None = settable(
         "An opaque pointer to something elsewhere. The server never follows it.",
         text(limits.REASON, blank=True),
+        requesters=True,
+        approved=True,
+    )
+    input: JSON | None = settable(
+        "Structured input for whoever does it: any JSON value of up to 64 KiB.",
+        json_value,
         requesters=True,
         approved=True,
     )

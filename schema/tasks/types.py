@@ -171,7 +171,7 @@ class Approval(Node):
     state: ApprovalState = field("How it stands.")
     superseded: bool = loaded(
         "Whether what the task is to do has changed since it was asked for: its title, description, payload reference, "
-        "intent, labels, custom fields or links.",
+        "input, intent, labels, custom fields or links.",
         computed.superseded,
     )
     reason: str = field("What was asked.")

@@ -6,7 +6,7 @@ import signal
 import pytest
 import servers
 from claimboard.cli import local_access, local_servers
-from clients import holding
+from clients import JSON_VALUES, holding
 from coordination import team_of
 from terminals import Terminal, line_with, url_of
 
@@ -33,6 +33,21 @@ async def test_a_task_goes_from_creation_to_completion(terminal):
     await terminal.text("complete", number, "-m", "Shipped", "--ref", "commit 4f2a")
     page = await terminal.text("show", number)
     assert all(part in page for part in ("completed", "From a pipe", "Shipped", "commit 4f2a", '"page": 3', "Lunch"))
+
+
+async def test_input_is_set_shown_and_cleared(admin, terminal):
+    task = await terminal.json("create", "Ship it", "--input", "-", stdin="false")
+    assert "Input\n  false" in await terminal.text("show", task["number"])
+    for text in map(json.dumps, JSON_VALUES):
+        assert json.dumps((await terminal.json("edit", task["number"], "--input", text))["input"]) == text
+    for clearing in (["--clear", "input"], ["--input", "null"]):
+        assert (await terminal.json("edit", (await admin.create(input=1))["number"], *clearing))["input"] is None
+
+
+@pytest.mark.parametrize("text", ["{a: 1}", "", "NaN", "1e999"])
+async def test_bad_json_is_refused(admin, terminal, text):
+    ran = await terminal.run("create", "Ship it", "--input", text)
+    assert (ran.status, "this is not JSON" in ran.err, await admin.titles()) == (2, True, [])
 
 
 async def test_a_task_that_is_offered_to_no_one_says_why(admin, terminal):

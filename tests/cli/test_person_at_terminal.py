@@ -58,6 +58,14 @@ async def test_no_way_to_a_person_s_powers_is_open_without_one(admin, asked, ter
     assert await last_event(admin) == before
 
 
+async def test_whoever_approves_is_shown_the_input(agent, terminal):
+    claimed = await agent.claim(await agent.create(input={"table": "orders"}))
+    await agent.do("taskRequestApproval", **holding(claimed), reason="May I drop it?")
+    async with terminal.on_screen("approve", claimed["number"]) as screen:
+        assert '{"table": "orders"}' in await screen.until(QUESTION)
+        assert await screen.answer("y") == 0
+
+
 async def test_ordinary_scripts_need_no_person(admin, terminal, tmp_path):
     plan = await admin.create(budgetTokens=1)
     part, step = [await admin.create(parentId=plan["id"]) for _ in range(2)]

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from claimboard.cli import transfer_commands
+from clients import JSON_VALUES
 from terminals import Terminal
 
 CHECKLIST = """\
@@ -96,6 +97,13 @@ async def test_drafts_wait_for_each_other_also_across_runs(plan, agent):
     assert (first["created"], counts, await agent.titles(claimable=True)) == (2, [1, 0], ["Buy"])
     await agent.complete(await agent.task(first["tasks"][0]))
     assert await agent.titles(claimable=True) == ["Feed", "Store"]
+
+
+@pytest.mark.parametrize("command", ["plan", "import"])
+async def test_drafts_keep_their_input(admin, command):
+    drafts = [{"title": str(place), "input": value} for place, value in enumerate(JSON_VALUES)]
+    await Terminal.of(admin).text(command, "-", stdin=json.dumps(drafts))
+    assert json.dumps((await admin.read("{ tasks { nodes { title input } } }"))["nodes"]) == json.dumps(drafts)
 
 
 async def test_a_name_keeps_two_plans_apart_and_a_dry_run_creates_nothing(plan, agent):

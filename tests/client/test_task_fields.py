@@ -84,7 +84,7 @@ def test_show_gives_and_prints_every_field_of_an_outcome():
 
 def test_csv_has_a_column_for_every_field():
     columns = {camel_case(column.replace("assignee", "assigned_agent")) for column in spreadsheets.COLUMNS}
-    check("client/transfer/columns.py and tables.py", READABLE, columns, LIMITS | {"links", "requester"})
+    check("client/transfer/columns.py and tables.py", READABLE, columns, LIMITS | {"links", "requester", "input"})
 
 
 def test_an_import_can_set_every_field():

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import re
 import signal
 import sys
@@ -367,3 +368,10 @@ async def test_output_that_cannot_be_saved_is_printed(task, terminal, tmp_path):
     options = ["--until-empty", "--output-dir", tmp_path / "file" / "output"]
     ran = await terminal.run("work", *options, "--", "sh", "-c", "echo Half; echo Broken >&2; exit 1")
     assert (ran.status, "cannot be saved" in ran.err, ran.err.splitlines().count("Half")) == (0, True, 1)
+
+
+async def test_a_command_has_its_input_in_the_handoff_and_whole_from_show(admin, work):
+    task = await admin.create(input={"pages": "x" * 60_000})
+    await work(f"grep -A2 '^## Input' | cut -c -13; {servers.COMMAND} show --json")
+    *handoff, shown = (await history(admin, task))["outcome"]["body"].splitlines()
+    assert (handoff, json.loads(shown)["input"]) == (["## Input", "", '> {"pages":"x'], {"pages": "x" * 60_000})

@@ -178,3 +178,12 @@ async def test_the_board_has_a_strict_policy_and_under_250_kb_of_compressed_java
     sent = [await (await http.get(script, auto_decompress=False)).read() for script in scripts]
     assert b"taskCounts" in b"".join(map(gzip.decompress, sent))
     assert sum(map(len, sent)) < 250_000
+
+
+async def test_json_is_shown_as_text(page, admin):
+    task = await admin.create(input={"z_key": "<b>HIGH</b>", "aKey": []})
+    await visit(page, admin, f"/tasks/{task['number']}")
+    shown = page.get_by_role("group").filter(has_text="Input").locator("pre")
+    await expect(shown).to_have_text('{ "z_key": "<b>HIGH</b>", "aKey": [] }')
+    await admin.update(task, input=False)
+    await expect(shown).to_have_text("false")

@@ -1,5 +1,6 @@
 import asyncio
 import io
+import json
 import re
 
 import pytest
@@ -11,6 +12,7 @@ from claimboard.domain.vocabulary import camel_case
 from claimboard.schema.root import graphql_schema
 from claimboard.server.api import API
 from claimboard.server.settings import Settings
+from clients import JSON_VALUES
 from mcp_clients import at, holding, over_http, over_stdio, tools_of
 
 PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
@@ -68,6 +70,18 @@ async def test_edits_links_and_archiving(admin, agent):
         read = await tools.call("tasks_get", id=task["id"], include_archived=True, include_handoff=True)
         assert (read["task"]["links"], "Linked" in read["handoff"]) == ([link], True)
         assert (await tools.write("tasks_restore", **at(task)))["task"]["archived_at"] is None
+
+
+async def test_input_is_never_respelled_and_is_echoed_only_if_short(agent):
+    async with tools_of(agent) as tools:
+        created = (await tools.write("tasks_create", title="Long", input=["x" * 500]))["task"]
+        assert (created["input_omitted"], "input" in created) == (True, False)
+        task = (await tools.call("tasks_get", id=created["id"]))["task"]
+        assert task["input"] == ["x" * 500]
+        for value in (*JSON_VALUES, None):
+            task = (await tools.write("tasks_update", **at(task), changes={"input": value}))["task"]
+            read = [task, (await tools.call("tasks_get", id=task["id"]))["task"], await agent.task(task, "input")]
+            assert [json.dumps(each["input"]) for each in read] == [json.dumps(value)] * 3
 
 
 async def test_pages(admin, agent):

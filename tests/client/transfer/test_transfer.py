@@ -96,12 +96,13 @@ async def test_an_export_is_restored_whole_and_only_once(busy, target, monkeypat
     "value", [False, 0, "", [], {}, [None, {"id": 1}], {"id": "x", "nodes": [], "taskRef": {"id": 1}, "a": None}]
 )
 async def test_json_is_restored_as_it_was(admin, agent, target, value):
-    task = await agent.claim(await admin.create())
+    task = await agent.claim(await admin.create(input=value))
     await agent.do("taskClaimRelease", **holding(task), status="OPEN", reason="Later", checkpoint=value)
     await imported(target, await exported(admin))
     # As text, since 0 == False.
     restored = (await target.task({"id": 1}, "checkpoint"))["checkpoint"]
     assert json.dumps(restored, sort_keys=True) == json.dumps(value, sort_keys=True)
+    assert json.dumps((await target.task({"id": 1}, "input"))["input"]) == json.dumps(value)
 
 
 async def test_attempts_are_exported_without_numbers(admin, agent):

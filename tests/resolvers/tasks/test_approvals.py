@@ -89,10 +89,15 @@ async def test_changing_what_was_approved_supersedes_the_approval(admin, agent, 
     assert await approvals(agent, task, "superseded") == [{"superseded": False}, {"superseded": True}]
 
 
-async def test_changing_its_fields_labels_or_links_supersedes_the_approval_too(admin, agent):
+async def test_changing_its_fields_labels_links_or_input_supersedes_the_approval_too(admin, agent):
     await admin.do("customFieldRegister", key="amount", type="NUMBER")
     links = [{"type": "PROJECT", "id": (await admin.record())["id"]}]
-    for changes in ({"customFields": {"set": {"amount": 5000}}}, {"labels": ["production"]}, {"links": links}):
+    for changes in (
+        {"customFields": {"set": {"amount": 5000}}},
+        {"labels": ["production"]},
+        {"links": links},
+        {"input": 0},
+    ):
         asked = await ask_approval(agent, await agent.claim(await admin.create(customFields={"amount": 5})))
         task = await agent.update(await admin.change("taskApprove", **at(asked)), customFields={"set": {"amount": 5}})
         assert await approvals(agent, task, "superseded") == [{"superseded": False}]

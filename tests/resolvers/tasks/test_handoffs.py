@@ -105,7 +105,7 @@ async def test_users_text_cannot_pose_as_a_heading(admin):
     async def handoff_with(text):
         agent, record = await admin.add_agent(name=text), await admin.record(text, description=text, externalRef=text)
         blocker = await agent.complete(await agent.create(text), text)
-        fields = {"description": text, "labels": [text], "intent": text, "payloadRef": text}
+        fields = {"description": text, "labels": [text], "intent": text, "payloadRef": text, "input": text}
         links = [{"type": "PROJECT", "id": record["id"]}]
         task = await agent.create(text, **fields, links=links, blockedByIds=[blocker["id"]])
         waiting = await ask_approval(agent, await agent.claim(task), text, checkpoint=text)

@@ -77,7 +77,7 @@ async def test_a_usage_entrys_names(sql, agent, task, secret):
 
 async def test_what_edits_of_a_task_replaced(sql, admin, agent, secret):
     await admin.do("customFieldRegister", key="note", type="TEXT")
-    texts = dict.fromkeys(("title", "description", "intent", "payloadRef"), secret)
+    texts = dict.fromkeys(("title", "description", "intent", "payloadRef", "input"), secret)
     creation = {"idempotencyKey": "k", **texts, "labels": [secret], "customFields": {"note": secret}}
     task = await agent.change("taskCreate", **creation)
     await agent.update(task, **dict.fromkeys(texts, "Clean"), labels=[], customFields=None, priority="HIGH")

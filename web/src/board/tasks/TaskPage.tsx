@@ -4,7 +4,7 @@ import { useRead, useWrite } from "../api/requests";
 import { useViewer } from "../api/viewer";
 import { Decision } from "../inbox/Decision";
 import { FormDialog, Options } from "../ui/Forms";
-import { Status } from "../ui/Marks";
+import { Json, Status } from "../ui/Marks";
 import { Loaded, Missing, useTitle } from "../ui/States";
 import { Dependencies } from "./Dependencies";
 import { Cost, Facts } from "./Facts";
@@ -55,12 +55,8 @@ function Details({ task }: { task: DetailsFragment }) {
             </p>
           )}
           {task.description ? <p className="prose">{task.description}</p> : <p className="muted">No description.</p>}
-          {task.checkpoint != null && (
-            <details>
-              <summary>Last checkpoint</summary>
-              <pre>{JSON.stringify(task.checkpoint, null, 2)}</pre>
-            </details>
-          )}
+          <Json label="Input" value={task.input} open />
+          <Json label="Last checkpoint" value={task.checkpoint} />
           <Dependencies task={task} />
         </div>
         <aside>

@@ -79,3 +79,13 @@ export function Bar({ fraction, tone }: { fraction: number; tone: Tone }) {
     </div>
   );
 }
+
+export function Json({ label, value, open }: { label: string; value: unknown; open?: boolean }) {
+  if (value == null) return null;
+  return (
+    <details open={open}>
+      <summary>{label}</summary>
+      <pre>{JSON.stringify(value, null, 2)}</pre>
+    </details>
+  );
+}
