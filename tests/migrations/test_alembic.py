@@ -11,19 +11,22 @@ import pytest
 from claimboard.persistence.engine import setup
 
 ROOT = Path(__file__).parents[2]
-NEW_COLUMN = 'webhooks.append_column(optional("colour", Word))'
+NEW_COLUMN = 'webhooks.append_column(Column("colour", Word))'
 NEW_CHECK = 'webhooks.append_constraint(one_of("url", ["a"]))'
 NEW_TABLE = """
-tenant_table(
-    "pets", required("id", Id), required("name", Key), optional("kind", Word), optional("tricks", ARRAY(Word)),
-    optional("born_at", Time), required("task_id", Id), owned_by("task_id", "tasks"), one_of("kind", ["CAT", "DOG"]),
-    named_index("pets_by_name", "name"),
-)
+Kind = StrEnum("Kind", {"CAT": "CAT", "DOG": "DOG"})
+class PetRow(rows.TenantRow):
+    id: rows.Id
+    name: rows.Key
+    kind: Kind | None
+    tricks: list[Kind] | None
+    born_at: rows.Timestamp | None
+    task_id: rows.Id
+tenant_table("pets", PetRow, owned_by("task_id", "tasks"), one_of("kind", Kind), named_index("pets_by_name", "name"))
 """
 IMPORTS = """
 from claimboard.persistence.tables.columns import *
 from claimboard.persistence.tables import webhooks
-from sqlalchemy.dialects.postgresql import ARRAY
 """
 
 
