@@ -11,7 +11,7 @@ from ..client import lookups
 from ..client.claims import Held, HeldClaim
 from ..client.connection import Connection
 from ..client.generated import cli as api
-from ..client.generated.inputs import RevisionInput, TaskClaimNextInput, TaskClaimReleaseInput
+from ..client.generated.inputs import OutcomeInput, RevisionInput, TaskClaimNextInput, TaskClaimReleaseInput
 from ..client.operations import WriteOperation
 from ..client.orders import CLAIM_ID, TASK_ID
 from ..domain import limits
@@ -113,10 +113,12 @@ def complete(
     *,
     outcome: Annotated[str, options.text("--outcome", "-m", help="What was done.")],
     refs: Annotated[list[str] | None, typer.Option("--ref", help="Evidence, such as a URL. Repeatable.")] = None,
+    data: Annotated[Any, options.json_value("Structured results, for the tasks that wait for it.")] = None,
     owner: Owner,
 ) -> None:
     """Finish a task that you hold."""
-    owner.send(lambda held: api.complete({**held, "outcome": without_nulls({"body": outcome, "sourceRefs": refs})}))
+    given: OutcomeInput = {"body": outcome, "sourceRefs": refs, "data": data}
+    owner.send(lambda held: api.complete({**held, "outcome": without_nulls(given)}))
 
 
 @app.command()

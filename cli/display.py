@@ -94,6 +94,7 @@ def task_page(task: api.TaskWithHistory) -> str:
         "Description": task["description"],
         "Input": _json(task["input"]),
         "Outcome": outcome and "\n".join([outcome["body"] or "(redacted)", *outcome["sourceRefs"]]),
+        "Outcome data": outcome and _json(outcome["data"]),
         "Failure": task["failureReason"],
         "Checkpoint": _json(task["checkpoint"]),
         "Waits for": _entries(task["blockedBy"], _heading),
@@ -107,7 +108,8 @@ def task_page(task: api.TaskWithHistory) -> str:
             lambda each: _words(_time(each["claimedAt"]), _name(each["owner"]), each["state"].lower(), each["reason"]),
         ),
         "Notes": _entries(
-            task["activities"], lambda note: _words(_time(note["createdAt"]), _name(note["author"]), note["body"])
+            task["activities"],
+            lambda note: _words(_time(note["createdAt"]), _name(note["author"]), note["body"], _json(note["data"])),
         ),
     }
     return _page(task, facts, texts)

@@ -85,6 +85,7 @@ class TaskOutcome(TypedDict):
     id: str
     body: str | None
     sourceRefs: list[str]
+    data: Any | None
 
 class Task(ListedTask):
     description: str | None
@@ -143,6 +144,7 @@ class TaskWithHistoryAttempts(TypedDict):
 class TaskWithHistoryActivitiesNodes(TypedDict):
     createdAt: str
     body: str | None
+    data: Any | None
     author: Agent_name
 
 class TaskWithHistoryActivities(TypedDict):
@@ -162,9 +164,9 @@ class TaskWithHistory(Task):
 class HistoryResult(TypedDict):
     task: TaskWithHistory | None
 
-_TaskWithHistory = ' fragment TaskWithHistory on Task { ...Task unclaimableReasons unofferedReasons checkpoint blockedBy { totalCount nodes { ...Heading } } subtasks { totalCount nodes { ...Heading } } approvals { totalCount nodes { state reason decision requestedBy { name } } } attempts { totalCount nodes { number state claimedAt reason owner { name } } } activities(type: NOTE) { totalCount nodes { createdAt body author { name } } } }'
+_TaskWithHistory = ' fragment TaskWithHistory on Task { ...Task unclaimableReasons unofferedReasons checkpoint blockedBy { totalCount nodes { ...Heading } } subtasks { totalCount nodes { ...Heading } } approvals { totalCount nodes { state reason decision requestedBy { name } } } attempts { totalCount nodes { number state claimedAt reason owner { name } } } activities(type: NOTE) { totalCount nodes { createdAt body data author { name } } } }'
 
-_Task = ' fragment Task on Task { ...ListedTask description customFields intent payloadRef input notBefore failureReason createdAt updatedAt completedAt requester { id name } team { id name } parent { id number } links { record { ...NamedRecord } } outcome { id body sourceRefs } }'
+_Task = ' fragment Task on Task { ...ListedTask description customFields intent payloadRef input notBefore failureReason createdAt updatedAt completedAt requester { id name } team { id name } parent { id number } links { record { ...NamedRecord } } outcome { id body sourceRefs data } }'
 
 _ListedTask = ' fragment ListedTask on Task { id number revision title status priority labels dueAt archivedAt assignedAgent { id name } claim { id owner { id name } expiresAt expired attemptNumber } }'
 

@@ -134,6 +134,7 @@ class Approvals(TypedDict):
 class ActivityScalarsInImportedActivity(TypedDict):
     body: str | None
     createdAt: str
+    data: Any | None
     redactedAt: str | None
     redactionReason: str | None
     sourceRefs: list[str]
@@ -217,7 +218,7 @@ _Activities = ' fragment Activities on ActivityConnection { nodes { ...Activity 
 
 _Activity = ' fragment Activity on Activity { id ...ActivityScalarsInImportedActivity authorRef: author { id } attemptRef: attempt { id } redactedByRef: redactedBy { id } taskRefs: tasks { id } recordRefs: records { id } }'
 
-_ActivityScalarsInImportedActivity = ' fragment ActivityScalarsInImportedActivity on Activity { body createdAt redactedAt redactionReason sourceRefs type }'
+_ActivityScalarsInImportedActivity = ' fragment ActivityScalarsInImportedActivity on Activity { body createdAt data redactedAt redactionReason sourceRefs type }'
 
 _UsageEntries = ' fragment UsageEntries on UsageEntryConnection { nodes { ...UsageEntry } pageInfo { ...NextPage } }'
 

@@ -156,6 +156,7 @@ class TaskClaimReleaseInput(TypedDict):
 
 class OutcomeInput(TypedDict):
     body: str
+    data: NotRequired[Any | None]
     sourceRefs: NotRequired[list[str] | None]
 
 class TaskCompleteInput(TypedDict):
@@ -224,6 +225,7 @@ class TaskCreateManyInput(TypedDict):
 
 class ActivityAppendInput(TypedDict):
     body: str
+    data: NotRequired[Any | None]
     idempotencyKey: NotRequired[str | None]
     records: NotRequired[list[LinkInput] | None]
     sourceRefs: NotRequired[list[str] | None]
@@ -265,6 +267,7 @@ class ImportedActivity(TypedDict):
     authorRef: NotRequired[str | None]
     body: NotRequired[str | None]
     createdAt: NotRequired[str | None]
+    data: NotRequired[Any | None]
     externalId: str
     formerIds: NotRequired[list[str] | None]
     recordRefs: NotRequired[list[str] | None]
@@ -399,5 +402,5 @@ class RevisionInput(TypedDict):
     id: str | int
     idempotencyKey: NotRequired[str | None]
 
-JSON_FIELDS = frozenset(['checkpoint', 'customFields', 'input', 'payload', 'set'])
+JSON_FIELDS = frozenset(['checkpoint', 'customFields', 'data', 'input', 'payload', 'set'])
 ENUM_FIELDS = frozenset(['code', 'direction', 'eventType', 'kind', 'previousStatus', 'priority', 'reasons', 'role', 'sort', 'state', 'status', 'type', 'types', 'unclaimableReasons', 'unofferedReasons'])

@@ -14,6 +14,7 @@ TEXT: JsonObject = {"type": "string"}
 INTEGER: JsonObject = {"type": "integer"}
 FLAG: JsonObject = {"type": "boolean"}
 OBJECT: JsonObject = {"type": "object"}
+ANY_JSON: JsonObject = {"description": "Any JSON"}
 TIME: JsonObject = {"type": "string", "description": "RFC 3339, with an offset"}
 DAY: JsonObject = {"type": "string", "description": "YYYY-MM-DD, in UTC, included"}
 # A task's id or number.
@@ -62,7 +63,10 @@ PAGED = {
     "per_page": INTEGER | {"minimum": 1, "maximum": LONGEST_PAGE, "default": limits.DEFAULT_PAGE},
 }
 LINKS = list_of(fields({"type": word(RecordType), "id": TEXT}, {}))
-EVIDENCE = {"source_refs": described(list_of(TEXT), "Pointers to evidence, such as URLs or commits")}
+EVIDENCE = {
+    "source_refs": described(list_of(TEXT), "Pointers to evidence, such as URLs or commits"),
+    "data": ANY_JSON,
+}
 
 _ALWAYS_SET = {
     "status": word(SettableStatus),
@@ -80,7 +84,7 @@ _CLEARABLE = {
     "parent_id": TASK,
     "intent": TEXT,
     "payload_ref": TEXT,
-    "input": {"description": "Any JSON, for whoever does the task"},
+    "input": ANY_JSON,
     "max_attempts": INTEGER,
     "budget_usd": {"type": ["string", "number"]},
     "budget_tokens": INTEGER,

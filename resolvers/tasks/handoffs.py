@@ -38,7 +38,7 @@ def _name_of(column: str) -> Want:
     return _related(to_one(column), _of(entities.AGENT, "name"))
 
 
-_ACTIVITY = _of(entities.ACTIVITY, "type", "body", "source_refs", "created_at", author=_name_of("author_id"))
+_ACTIVITY = _of(entities.ACTIVITY, "type", "body", "source_refs", "data", "created_at", author=_name_of("author_id"))
 _ATTEMPT = _of(
     entities.ATTEMPT,
     *("number", "claimed_at"),
@@ -113,7 +113,8 @@ def _record(record: Selected) -> str:
 def _body(activity: Selected) -> str:
     if activity["body"] is None:
         return "(redacted)"
-    return _lines(quoted(activity["body"]), *(_fact("Source", ref) for ref in activity["source_refs"]))
+    sources, data = (_fact("Source", ref) for ref in activity["source_refs"]), _json(activity["data"])
+    return _lines(quoted(activity["body"]), *sources, data and f"\nData:\n{quoted(data)}")
 
 
 def _activity(activity: Selected) -> str:

@@ -60,6 +60,7 @@ class ActivityContent:
         each(text(limits.REASON), limits.SOURCE_REFS),
         default=[],
     )
+    data: JSON | None = settable("Structured results: any JSON value of up to 64 KiB. Redaction erases it.", json_value)
 
 
 @strawberry.type

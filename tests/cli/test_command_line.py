@@ -7,7 +7,7 @@ import pytest
 import servers
 from claimboard.cli import local_access, local_servers
 from clients import JSON_VALUES, holding
-from coordination import team_of
+from coordination import note, team_of
 from terminals import Terminal, line_with, url_of
 
 
@@ -42,6 +42,13 @@ async def test_input_is_set_shown_and_cleared(admin, terminal):
         assert json.dumps((await terminal.json("edit", task["number"], "--input", text))["input"]) == text
     for clearing in (["--clear", "input"], ["--input", "null"]):
         assert (await terminal.json("edit", (await admin.create(input=1))["number"], *clearing))["input"] is None
+
+
+async def test_data_is_given_and_shown(admin, task, terminal):
+    await note(admin, await admin.claim(task), data=[])
+    assert (await terminal.json("complete", task["number"], "-m", "Done", "--data", "0"))["outcome"]["data"] == 0
+    page = await terminal.text("show", task["number"])
+    assert all(part in page for part in ("Outcome data\n  0", "A note  []"))
 
 
 @pytest.mark.parametrize("text", ["{a: 1}", "", "NaN", "1e999"])

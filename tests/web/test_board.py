@@ -187,3 +187,5 @@ async def test_json_is_shown_as_text(page, admin):
     await expect(shown).to_have_text('{ "z_key": "<b>HIGH</b>", "aKey": [] }')
     await admin.update(task, input=False)
     await expect(shown).to_have_text("false")
+    await admin.do("activityAppend", type="NOTE", body="Counted", taskIds=[task["id"]], data=0)
+    await expect(region(page, "Timeline").locator("pre")).to_have_text("0")

@@ -84,6 +84,16 @@ async def test_input_is_never_respelled_and_is_echoed_only_if_short(agent):
             assert [json.dumps(each["input"]) for each in read] == [json.dumps(value)] * 3
 
 
+async def test_data_is_never_respelled(agent, task):
+    async with tools_of(agent) as tools:
+        for value in JSON_VALUES:
+            await tools.write("activity_append", type="note", body="Seen", task_ids=[task["id"]], data=value)
+        claimed = (await tools.write("tasks_claim_next"))["task"]
+        await tools.write("tasks_complete", **holding(claimed), outcome={"body": "Done", "data": JSON_VALUES})
+    stored = (await agent.task(task, "activities { nodes { data } }"))["activities"]["nodes"]
+    assert json.dumps([each["data"] for each in reversed(stored)]) == json.dumps([*JSON_VALUES, JSON_VALUES])
+
+
 async def test_pages(admin, agent):
     await admin.do("taskCreateMany", tasks=[{"title": title} for title in "abc"])
     async with tools_of(agent) as tools:

@@ -98,11 +98,13 @@ async def test_an_export_is_restored_whole_and_only_once(busy, target, monkeypat
 async def test_json_is_restored_as_it_was(admin, agent, target, value):
     task = await agent.claim(await admin.create(input=value))
     await agent.do("taskClaimRelease", **holding(task), status="OPEN", reason="Later", checkpoint=value)
+    await note(agent, task, data=value)
     await imported(target, await exported(admin))
     # As text, since 0 == False.
     restored = (await target.task({"id": 1}, "checkpoint"))["checkpoint"]
     assert json.dumps(restored, sort_keys=True) == json.dumps(value, sort_keys=True)
-    assert json.dumps((await target.task({"id": 1}, "input"))["input"]) == json.dumps(value)
+    in_order = await target.task({"id": 1}, "input activities { nodes { data } }")
+    assert json.dumps(in_order) == json.dumps({"input": value, "activities": {"nodes": [{"data": value}]}})
 
 
 async def test_attempts_are_exported_without_numbers(admin, agent):

@@ -110,7 +110,7 @@ async def test_users_text_cannot_pose_as_a_heading(admin):
         task = await agent.create(text, **fields, links=links, blockedByIds=[blocker["id"]])
         waiting = await ask_approval(agent, await agent.claim(task), text, checkpoint=text)
         await admin.do("taskReject", **at(waiting), reason=text)
-        await note(agent, task, body=text, sourceRefs=[text])
+        await note(agent, task, body=text, sourceRefs=[text], data=text)
         return await handoff(agent, task, 100_000)
 
     forged = (

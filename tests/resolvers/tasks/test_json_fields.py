@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from clients import JSON_VALUES, at, problem_fields
+from clients import JSON_VALUES, at, holding, problem_fields
+from coordination import note
 
 CHANGES = "{ events(filter: {types: [TASK_UPDATED]}) { nodes { changedFields } } }"
 
@@ -38,3 +39,19 @@ async def test_a_handoff_quotes_input_as_one_line_of_json(admin, task):
     for value in (*JSON_VALUES, "a\n# b\u2028# c\x85"):
         handoff = (await admin.task(await admin.create(input=value), "handoff"))["handoff"]
         assert handoff.endswith("## Input\n\n> " + json.dumps(value, separators=(",", ":")))
+
+
+@pytest.mark.parametrize("value", JSON_VALUES, ids=json.dumps)
+async def test_data_reaches_whoever_waited_and_the_brief(agent, claimed, value):
+    dependent, record = await agent.create(blockedByIds=[claimed["id"]]), await agent.record()
+    await agent.do("taskComplete", **holding(claimed), outcome={"body": "Done", "data": value})
+    await note(agent, body="Done", data=value, records=[{"type": "PROJECT", "id": record["id"]}])
+    assert json.dumps((await agent.task(claimed, "outcome { data }"))["outcome"]["data"]) == json.dumps(value)
+    brief = await agent.read("query ($id: ID!) { brief(recordId: $id) { markdown } }", id=record["id"])
+    for text in (brief["markdown"], (await agent.task(dependent, "handoff"))["handoff"]):
+        assert text.endswith("> Done\n\nData:\n> " + json.dumps(value, separators=(",", ":")))
+
+
+async def test_data_is_at_most_64_kib(agent, claimed):
+    refused = await agent.send("taskComplete", **holding(claimed), outcome={"body": "Done", "data": "a" * 64 * 1024})
+    assert problem_fields(refused) == ["outcome.data"]

@@ -99,6 +99,14 @@ async def test_what_edits_of_a_record_replaced(sql, agent, secret):
     assert await agent.record(**other) == another
 
 
+async def test_an_activitys_data(sql, agent, task, secret):
+    activity = await note(agent, task, data={"env": secret})
+    assert await tables_holding(sql, secret) == ["activities"]
+    await agent.do("activityRedact", id=activity["id"], reason="A password")
+    assert await tables_holding(sql, secret) == []
+    assert await only(agent, task, "activities", "data") == {"data": None}
+
+
 async def test_the_reason_for_a_redaction(sql, admin, agent, task, secret):
     activity = await note(agent, task)
     await agent.do("activityRedact", id=activity["id"], reason=f"It held {secret}")

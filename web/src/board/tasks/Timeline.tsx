@@ -3,7 +3,7 @@ import { type ActivityAppendInput, AddNoteDocument } from "#api";
 import { useWrite } from "../api/requests";
 import { useViewer } from "../api/viewer";
 import { Form } from "../ui/Forms";
-import { Member, Time, type Tone } from "../ui/Marks";
+import { Json, Member, Time, type Tone } from "../ui/Marks";
 import { Omitted } from "../ui/States";
 import "./Timeline.css";
 
@@ -15,6 +15,7 @@ interface Entry {
   tone: Tone;
   text?: string | null;
   references?: string[];
+  data?: unknown;
 }
 
 const ATTEMPT_ENDINGS: Record<AttemptFragment["state"], [string, Tone] | null> = {
@@ -63,9 +64,9 @@ function ofApproval(approval: ApprovalFragment): Entry[] {
   return [{ key: `${id} end`, at: decidedAt, who: decidedBy, did, tone: decided[1], text: decision }, request];
 }
 
-function ofActivity({ id, type, author, body, sourceRefs, createdAt, redactionReason }: ActivityFragment): Entry {
+function ofActivity({ id, type, author, body, sourceRefs, data, createdAt, redactionReason }: ActivityFragment): Entry {
   const [did, tone]: [string, Tone] = type === "NOTE" ? ["added a note", "grey"] : ["reported an outcome", "green"];
-  const entry = { key: id, at: createdAt, who: author, tone, references: sourceRefs };
+  const entry = { key: id, at: createdAt, who: author, tone, references: sourceRefs, data };
   return body === null
     ? { ...entry, did: `${did}, since redacted`, text: redactionReason }
     : { ...entry, did, text: body };
@@ -74,7 +75,7 @@ function ofActivity({ id, type, author, body, sourceRefs, createdAt, redactionRe
 function Entries({ entries }: { entries: Entry[] }) {
   return (
     <ol className="timeline">
-      {entries.map(({ key, at, who, did, tone, text, references }) => (
+      {entries.map(({ key, at, who, did, tone, text, references, data }) => (
         <li key={key} data-tone={tone}>
           <p className="byline">
             <Member agent={who} /> {did} · <Time at={at} />
@@ -83,6 +84,7 @@ function Entries({ entries }: { entries: Entry[] }) {
           {references?.map((reference, index) => (
             <code key={index}>{reference}</code>
           ))}
+          <Json label="Data" value={data} open />
         </li>
       ))}
     </ol>
