@@ -6,8 +6,6 @@ No key is required, so that one type also serves for the columns that a statemen
 
 from typing import Annotated, Any, TypedDict, TypeVar, cast
 
-import orjson
-
 from .vocabulary import (
     ActivityType,
     AgentKind,
@@ -43,11 +41,12 @@ def changed_columns(row: Row, values: Row) -> Row:
     return cast(Row, {name: value for name, value in new.items() if not _same(old[name], value)})
 
 
-def _same(one: object, other: object) -> bool:
-    # To Python, 1 equals true.
-    return one == other and orjson.dumps(one, option=orjson.OPT_SORT_KEYS) == orjson.dumps(
-        other, option=orjson.OPT_SORT_KEYS
-    )
+def _same(one: Any, other: Any) -> bool:
+    """Equal as JSON values. To Python, 1 also equals true."""
+    if one != other or isinstance(one, bool) != isinstance(other, bool):
+        return False
+    places = one if isinstance(one, dict) else range(len(one)) if isinstance(one, list) else ()
+    return all(_same(one[place], other[place]) for place in places)
 
 
 class TenantRow(TypedDict, total=False):

@@ -27,6 +27,7 @@ claimable = Source(task_lists.claimable)
 unclaimable_reasons = Source(lambda task, builder: readiness.unclaimable_reasons(task, _held(builder)))
 unoffered_reasons = Source(lambda task, builder: readiness.unoffered_reasons(task, _held(builder)))
 attempts_exhausted = Source(lambda task, _: readiness.attempts_exhausted(task))
+attempt_reason, attempt_checkpoint = hidden_from_requesters("reason"), hidden_from_requesters("checkpoint")
 now = Source(lambda _, __: NOW)
 cursor_of_event = Source(lambda event, _: event.c.position, finish=lambda position, _: event_cursor(position))
 
@@ -39,7 +40,7 @@ def claim(task: FromClause, builder: Builder) -> Sql:
 @Source
 def latest_checkpoint(task: FromClause, builder: Builder) -> Sql:
     attempt = tables.attempts.alias()
-    left = query(attempt, hidden_from_requesters("checkpoint").sql(attempt, builder))
+    left = query(attempt, attempt_checkpoint.sql(attempt, builder))
     left = left.where(attempt.c.task_id == task.c.id, attempt.c.checkpoint.is_not(None))
     return left.order_by(attempt.c.number.desc()).limit(constant(1)).scalar_subquery()
 

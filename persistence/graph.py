@@ -55,7 +55,7 @@ def lock_from_the_top(ids: Sql) -> Rows:
 
 
 def _waits_from() -> Statement:
-    """Follows the waits that domain/waiting.py defines, from the end of each task in `ids`."""
+    """Follows the waits that domain/cycles.py defines, from the end of each task in `ids`."""
     reached = select(func.unnest(_IDS).label("id"), sql_true().label("at_end")).cte(recursive=True)
     edge, task = dependencies.alias(), tasks.alias()
     here, at_end = reached.c.id, cast(reached.c.at_end, Boolean)

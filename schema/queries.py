@@ -13,7 +13,7 @@ from ..resolvers.core.arguments import checked_argument, refuse_requesters
 from ..resolvers.core.context import Info
 from ..resolvers.events import queries as event_queries
 from ..resolvers.tasks import filters
-from .core.arguments import IncludeArchived, RecordId, TaskId
+from .core.arguments import TASK_OR_ID, IncludeArchived, RecordId, TaskId
 from .core.fields import Hints, loading, without_null_defaults
 from .core.relay import After, Connection, First, Node, Offset
 from .tasks.filters import Filter, TaskOrder
@@ -22,7 +22,7 @@ from .workspace.inputs import WhichEvents
 from .workspace.members import Agent
 from .workspace.types import Event, Workspace
 
-_AnyId = Annotated[ID, argument('The id. For a task, its number works too: 42, "42" or "#42".')]
+_AnyId = Annotated[ID, argument(TASK_OR_ID.description)]
 _OrderBy = Annotated[TaskOrder | None, argument("The order. By default, title ascending, ignoring case.")]
 
 

@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import asyncpg
-from sqlalchemy import Connection, event
+from sqlalchemy import Connection, ExceptionContext, event
 from sqlalchemy.exc import DBAPIError, EmulatedDBAPIException
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 from sqlalchemy.util import greenlet_spawn
@@ -48,19 +48,14 @@ def driver_error(error: BaseException) -> BaseException:
 
 
 def _sync(connection: AsyncConnection) -> Connection:
-    """For calls that do no I/O. Awaiting one would start a greenlet, which costs 15 µs."""
+    """For calls that do no I/O, and so need not be awaited."""
     return cast(Connection, connection.sync_connection)
 
 
-class Checkout(NamedTuple):
-    connection: AsyncConnection
-    # The same connection, as asyncpg has it.
-    driver: Any
-
-    async def begin(self) -> None:
-        _sync(self.connection).begin()
-        # SQLAlchemy puts off BEGIN until it runs a statement itself, and has no public way to send it sooner.
-        await cast(Any, _sync(self.connection).connection.dbapi_connection)._start_transaction()
+def _keep_if_cancelled(context: ExceptionContext) -> None:
+    """SQLAlchemy would drop the connection at once, and leave the statement running. Its holder stops that first."""
+    if isinstance(context.original_exception, asyncio.CancelledError):
+        context.is_disconnect = False
 
 
 class Checkouts:
@@ -72,28 +67,26 @@ class Checkouts:
     def __init__(self, creator: Callable[[], Awaitable[Any]], size: int) -> None:
         # Last in, first out, since that backend's caches are the warmest. The fair queue keeps to the size.
         self._engine = create_engine(creator, pool_size=size, max_overflow=-1, pool_use_lifo=True)
-        self._recent: list[Checkout] = []
+        self._recent: list[AsyncConnection] = []
         self._timer: asyncio.TimerHandle | None = None
         # Closing politely would wait for an answer from a database that may have gone.
         event.listen(self._engine.pool, "close", lambda closing, _: closing.driver_connection.terminate())
+        event.listen(self._engine.sync_engine, "handle_error", _keep_if_cancelled)
 
-    async def take(self) -> Checkout:
+    async def take(self) -> AsyncConnection:
         while True:
-            if self._recent:
-                checkout = self._recent.pop()
-            else:
-                checkout = Checkout(connection := await self._engine.connect(), driver_of(connection))
-            if not checkout.driver.is_closed():
-                return checkout
-            self.discard(checkout)
+            connection = self._recent.pop() if self._recent else await self._engine.connect()
+            if not driver_of(connection).is_closed():
+                return connection
+            self.discard(connection)
 
-    def give_back(self, checkout: Checkout) -> None:
-        self._recent.append(checkout)
+    def give_back(self, connection: AsyncConnection) -> None:
+        self._recent.append(connection)
         self._timer = self._timer or asyncio.get_running_loop().call_later(1, self._check_in)
 
-    def discard(self, checkout: Checkout) -> None:
-        _sync(checkout.connection).invalidate()
-        _sync(checkout.connection).close()
+    def discard(self, connection: AsyncConnection) -> None:
+        _sync(connection).invalidate()
+        _sync(connection).close()
 
     async def close_idle(self) -> None:
         self._check_in()
@@ -102,5 +95,5 @@ class Checkouts:
 
     def _check_in(self) -> None:
         recent, self._recent, self._timer = self._recent, [], None
-        for checkout in recent:
-            _sync(checkout.connection).close()
+        for connection in recent:
+            _sync(connection).close()

@@ -4,17 +4,18 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import asyncpg
 import orjson
 import structlog
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from ...domain import limits, timestamps
 from ...domain.callers import Caller
 from ...domain.errors import LimitExceeded, Unavailable
 from . import connections
-from .connections import CONNECT_SECONDS, Checkout, Checkouts, driver_error
+from .connections import CONNECT_SECONDS, Checkouts, driver_error, driver_of
 from .fair_queue import SERVER, Borrower, FairQueue
 from .statements import Statement
 
@@ -134,7 +135,7 @@ class Session:
         # The first statement also confirms that the caller's agent is unchanged, at no extra round trip.
         self.credential_confirmed = caller.revision is None
         self._atomic_block = AsyncExitStack()
-        self._held: Checkout | None = None
+        self._connection: AsyncConnection | None = None
         self._clock: datetime | None = None
 
     @property
@@ -150,20 +151,18 @@ class Session:
         return orjson.loads(await self.run_raw(statement, params))
 
     async def run_raw(self, statement: Statement, params: dict[str, Any]) -> str:
-        """The one place where statements go straight to asyncpg. Outside a transaction, each is one round trip.
-
-        Within one, `exec_driver_sql` would add 170 µs to the 500 µs of CPU that `taskClaimNext` takes.
-        """
         caller = self.caller
         values = statement.constants | params
         values["_workspace"], values["_caller"] = caller.workspace_id, caller.id
         values["_revision"] = None if self.credential_confirmed else caller.revision
-        arguments = [values[name] for name in statement.names]
-        if self._held:
-            value, self._clock = await self._held.driver.fetchrow(statement.sql, *arguments)
+        arguments = tuple([values[name] for name in statement.names])
+        if self._connection:
+            row: Any = (await self._connection.exec_driver_sql(statement.sql, arguments)).one()
         else:
-            async with _Loan(self) as checkout:
-                value, self._clock = await checkout.driver.fetchrow(statement.sql, *arguments)
+            # The fast path: straight to the driver, where a statement commits by itself in one round trip.
+            async with _Loan(self) as loan:
+                row = await loan.driver.fetchrow(statement.sql, *arguments)
+        value, self._clock = row
         self.credential_confirmed = True
         return value or "null"
 
@@ -174,26 +173,26 @@ class Session:
             async with self._atomic_block:
                 yield
         finally:
-            self._held = None
+            self._connection = None
 
     @property
     def in_transaction(self) -> bool:
-        return self._held is not None
+        return self._connection is not None
 
     async def begin(self) -> None:
-        self._held = self._held or await self._atomic_block.enter_async_context(self._transaction())
+        self._connection = self._connection or await self._atomic_block.enter_async_context(self._transaction())
 
     @asynccontextmanager
-    async def _transaction(self) -> AsyncGenerator[Checkout]:
-        async with _Loan(self) as checkout:
-            await checkout.begin()
+    async def _transaction(self) -> AsyncGenerator[AsyncConnection]:
+        async with _Loan(self) as loan:
+            transaction = await loan.connection.begin()
             try:
-                yield checkout
-                await checkout.connection.commit()
+                yield loan.connection
+                await transaction.commit()
             except Exception as error:
                 # After a network error or a cancellation, ROLLBACK could hang. The loan closes the connection instead.
                 if not isinstance(error, OSError):
-                    await checkout.connection.rollback()
+                    await transaction.rollback()
                 raise
 
 
@@ -204,19 +203,20 @@ class _Loan:
         caller, self._database = session.caller, session.database
         self._borrower = Borrower(caller.workspace_id, caller.id) if caller.id else SERVER
 
-    async def __aenter__(self) -> Checkout:
+    async def __aenter__(self) -> Self:
         await self._database.fair_queue.acquire(self._borrower)
         try:
-            self._checkout = await self._database.checkouts.take()
+            self.connection = await self._database.checkouts.take()
         except BaseException as error:
             self._database.fair_queue.release(self._borrower)
             if translated := _translated(error, self._database):
                 raise translated from error
             raise
-        return self._checkout
+        self.driver = driver_of(self.connection)
+        return self
 
     async def __aexit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
-        database, (connection, driver) = self._database, self._checkout
+        database, driver = self._database, self.driver
         translated = error and _translated(error, database)
         lost = isinstance(translated, Disconnected)
         try:
@@ -224,10 +224,10 @@ class _Loan:
                 # Waits until the statement has been stopped, so that hanging up cannot pile work on the database.
                 await driver.close(timeout=CONNECT_SECONDS)
         finally:
-            if error and (lost or driver.is_closed() or driver.is_in_transaction() or connection.in_transaction()):
-                database.checkouts.discard(self._checkout)
+            if error and (lost or driver.is_closed() or driver.is_in_transaction() or self.connection.in_transaction()):
+                database.checkouts.discard(self.connection)
             else:
-                database.checkouts.give_back(self._checkout)
+                database.checkouts.give_back(self.connection)
             database.fair_queue.release(self._borrower)
         if lost:
             # What ended one connection has probably ended the rest.

@@ -1,7 +1,7 @@
 from ...domain import rows
 from .columns import index, owned_by, tenant_table
 
-# Whoever holds a workspace's row here does its maintenance.
+# Whoever holds a workspace's row here does its maintenance. The name is the one in backups.
 maintenance = tenant_table("chores", rows.MaintenanceRow, key=[])
 
 # What time will do to a task, kept up to date from the feed so that no sweep has to search the tasks.

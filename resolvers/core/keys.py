@@ -8,9 +8,6 @@ import orjson
 from ...domain.callers import ANY_CLIENT, Caller
 from ...schema.core.inputs import Input, fields_of
 
-# Release 537131c hashed these even at their defaults. No other field is, so adding one changes no old request's hash.
-_HASHED_BY_DEFAULT = {"lease_seconds", "wait_seconds", "counts_as_attempt", "kind", "role", "enabled"}
-
 
 def claim_key(caller: Caller, key: str) -> str:
     """A claim is replayed only to the client that took it, or two that chose one key would both work on the task.
@@ -28,5 +25,6 @@ def fingerprint(value: object) -> str:
 
 
 def as_hashed(input: Input) -> dict[str, Any]:
+    """A field at its default is left out, so that adding one changes no old request's hash."""
     fields = fields_of(type(input))
-    return {name: v for name, v in vars(input).items() if name in _HASHED_BY_DEFAULT or v != fields[name].default}
+    return {name: v for name, v in vars(input).items() if fields[name].default_is_hashed or v != fields[name].default}

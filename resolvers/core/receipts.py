@@ -44,7 +44,7 @@ def _copied(value: Any) -> Any:
 
 async def replay(context: Context, receipt: Receipt) -> Payload:
     if "payload" in receipt:
-        return await _stored(context, receipt["payload"])
+        return await _from_copy(context, receipt["payload"])
     if "activity_id" in receipt:
         activity = await context.load(Activity | None, relations.by_id, None, id=receipt["activity_id"])
         if activity is None:
@@ -62,8 +62,8 @@ async def replay(context: Context, receipt: Receipt) -> Payload:
     return task_payload(session, then, now)
 
 
-async def _stored(context: Context, copy: Receipt) -> Payload:
-    """What the receipt did not copy of a thing, or could not have when it was written, is as the thing is now."""
+async def _from_copy(context: Context, copy: Receipt) -> Payload:
+    """Fills in from the present row what the copy lacks: a webhook's fields, or a field that was added since."""
     cls = _PAYLOADS[copy["__typename"]]
     for name, (_, holds) in layout_of(cls).attributes.items():
         if isinstance(holds, Layout) and "_id" in copy[name]:

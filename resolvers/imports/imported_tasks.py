@@ -42,7 +42,7 @@ async def _reserve(write: Write, source: str, last_number: int) -> int:
     """Returns the number up to which the source's tasks may keep theirs."""
     await tasks.reserve_numbers(write.session, source, last_number)
     (counter,) = await lookups.rows(write.session, tables.task_numbers)
-    return counter["reserved_through"] or 0 if counter["reserved_for"] == source else 0
+    return (counter["reserved_through"] or 0) if counter["reserved_for"] == source else 0
 
 
 async def add(write: Write, ledger: Ledger, numbers: dict[str, int]) -> None:

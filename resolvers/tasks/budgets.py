@@ -97,14 +97,16 @@ async def add_usage(write: Write, usage: list[tuple[TaskRow | None, UsageEntryRo
 def change(write: Write, task: TaskRow, values: TaskRow) -> TaskRow:
     """Checks an edit's new budgets, and returns who has now set them. The caller holds `locks.change_edges`."""
     setters: TaskRow = {}
+    budgeted = task.copy()
     for budget in (budget for budget in BUDGETS if budget in values):
         before, after = task[budget], values[budget]
+        budgeted[budget] = after
         if before is not None and (after is None or Fraction(after) > Fraction(before)):
             _require_say(write, task, budget)
         # Lowering a budget gives no right to raise it again, and an overseer's word replaces the first setter's.
         if before is None or (write.caller.oversees and after != before):
             setters[f"{budget}_setter_id"] = write.caller.id
-    _compare(write, task, task | values)
+    _compare(write, task, budgeted)
     return setters
 
 

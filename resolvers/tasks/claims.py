@@ -146,7 +146,7 @@ def _may_revoke(caller: Caller, input: inputs.TaskClaimRevokeInput) -> None:
 @transition("revoke_claim", _may_revoke)
 async def revoke_claim(write: Write, input: inputs.TaskClaimRevokeInput) -> TaskPayload:
     task = await _overridden_task(write, input)
-    values = _override(write, task, input.reason) | _NO_CLAIM | {"status": TaskStatus(input.status)}
+    values = _override(write, task, input.reason) | {"status": TaskStatus(input.status)} | _NO_CLAIM
     return task_payload(write.session, revise(write, task, values, EventType.CLAIM_REVOKED))
 
 

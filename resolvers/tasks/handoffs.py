@@ -43,7 +43,7 @@ _ATTEMPT = _of(
     entities.ATTEMPT,
     *("number", "claimed_at"),
     state=computed.attempt_state,
-    reason=computed.hidden_from_requesters("reason"),
+    reason=computed.attempt_reason,
     owner=_name_of("owner_id"),
 )
 _APPROVAL = _of(
@@ -58,7 +58,7 @@ _RECORD = _of(entities.RECORD, "id", "type", "name", "description", "external_re
 _SUMMARY = ("number", "title", "status", "priority", "due_at")
 _FINISHED_WITH = _of(entities.TASK, *_SUMMARY, "failure_reason", outcome=_related(to_one("outcome_id"), _ACTIVITY))
 
-_HANDOFF = _of(
+IN_HANDOFF = _of(
     entities.TASK,
     *(*_SUMMARY, "id", "description", "labels", "intent", "payload_ref", "input", "custom_fields", "failure_reason"),
     checkpoint=computed.latest_checkpoint,
@@ -70,7 +70,7 @@ _HANDOFF = _of(
     subtasks=_first(30, task_lists.subtasks, _FINISHED_WITH),
     activities=_first(20, relations.activities_of_task, _ACTIVITY),
 )
-_BRIEF = _of(
+IN_BRIEF = _of(
     entities.BRIEF,
     record=_related(SAME_ROW, _RECORD),
     outstanding_tasks=_first(500, task_lists.outstanding_for_record, _of(entities.TASK, *_SUMMARY)),
@@ -180,5 +180,5 @@ def checked_length(max_chars: int) -> int:
     return max_chars
 
 
-HANDOFF = Source(lambda task, builder: builder.of(_HANDOFF).view(task), finish=_handoff)
-BRIEF = Source(lambda record, builder: builder.of(_BRIEF).view(record), finish=_brief)
+HANDOFF = Source(lambda task, builder: builder.of(IN_HANDOFF).view(task), finish=_handoff)
+BRIEF = Source(lambda record, builder: builder.of(IN_BRIEF).view(record), finish=_brief)

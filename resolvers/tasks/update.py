@@ -25,7 +25,11 @@ from .revisions import invalid_state, require_unarchived, revise, task_at_revisi
 
 _EDGES = ("parent_id", "blocked_by_ids")
 # What is to be done, as opposed to when, by whom or at what cost.
-_APPROVED = {"custom_fields", "record_ids", *(name for name, field in settables(TaskContent).items() if field.approved)}
+_APPROVED = {
+    "custom_fields",
+    "record_ids",
+    *(name for name, field in settables(TaskContent).items() if field.supersedes),
+}
 _NUMBERS_SHOWN = 10
 
 

@@ -91,9 +91,9 @@ class ClaimWaiters:
         self, session: Session, wanted: Arguments, key: str, attempt: Callable[[], Awaitable[T]], deadline: float
     ) -> T:
         """Attempts whenever there may be work, until that does not raise `NothingToClaim` or the deadline passes."""
-        waiter, likeness = _Waiter(session.caller.id or "", key), (session.caller.workspace_id, repr(wanted))
+        waiter, group_key = _Waiter(session.caller.id or "", key), (session.caller.workspace_id, repr(wanted))
         async with self._feeds.following(session.caller.workspace_id) as feed:
-            group = self._groups[likeness] = self._groups.get(likeness) or _WaitingGroup(feed, wanted)
+            group = self._groups[group_key] = self._groups.get(group_key) or _WaitingGroup(feed, wanted)
             group.waiters[waiter] = None
             try:
                 while True:
@@ -111,7 +111,7 @@ class ClaimWaiters:
                 waiter.rests.set()
                 del group.waiters[waiter]
                 if not group.waiters:
-                    self._groups.pop(likeness).task.cancel()
+                    self._groups.pop(group_key).task.cancel()
 
 
 async def _is_called(waiter: _Waiter, deadline: float) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import strawberry
 from strawberry.types.field import StrawberryField
 
-from ...persistence.selection.builder import Arguments, Source
+from ...persistence.selection.builder import Arguments, Selection, Source
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -18,9 +18,11 @@ class Hints(NamedTuple):
     # is given the arguments of the parent's field.
     weight: int = 0
     length: int | Callable[[Arguments], int] = 1
-    # A sibling that holds the same objects.
+    # For the limit on relations: what its source reads, if that is not what the request selects.
+    reads: tuple[Selection, ...] = ()
+    # Another field of the type that returns the same objects, so that selecting both doubles the response.
     repeats: str | None = None
-    # Whether its method has to be called to learn what it loads.
+    # Whether it is a `loading` method, which has to be called to learn its source.
     rehearsed: bool = False
 
 

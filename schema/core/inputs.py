@@ -27,13 +27,25 @@ class Given(NamedTuple):
     description: str
     check: Check = as_sent
     default: Any = UNSET
+    # Only for the fields that had a default in release 537131c: see resolvers/core/keys.py.
+    default_is_hashed: bool = False
     # Whether it may be sent as null.
     nullable: bool = True
     # For a task: whether its requester may set it, and whether changing it supersedes an approval.
     requesters: bool = False
-    approved: bool = False
+    supersedes: bool = False
     # In an import: the kind of entry that it names.
     refers_to: Kind | None = None
+
+
+class Accepts(NamedTuple):
+    """A check, and the words for it that are added to an input field's description."""
+
+    description: str
+    check: Check
+
+
+_ANY_OF_ITS_TYPE = Accepts("", as_sent)
 
 
 class Input:
@@ -57,13 +69,14 @@ def given(description: str, check: Check = as_sent, **details: Any) -> Any:
     return Given(description, check, **details)
 
 
-def settable(description: str, check: Check = as_sent, **details: Any) -> Any:
+def settable(description: str, accepts: Accepts = _ANY_OF_ITS_TYPE, **details: Any) -> Any:
     """A field that is stored as it is given, in the column of its name.
 
     It goes in a `@strawberry.type` that both the output type and the input types inherit from. With a `default`,
     or if it can be null, a new object may be given without it.
     """
-    return strawberry.field(description=description, metadata={settable: Given(description, check, **details)})
+    as_input = Given(f"{description} {accepts.description}".strip(), accepts.check, **details)
+    return strawberry.field(description=description, metadata={settable: as_input})
 
 
 @cache
@@ -127,7 +140,7 @@ def _as_new(stored: Any, field: Given) -> tuple[Any, Given]:
 
 def _as_change(stored: Any, field: Given) -> tuple[Any, Given]:
     nullable = NoneType in get_args(stored) or field.default == []
-    description = f"{field.description} {'Null clears it' if nullable else 'Cannot be null'}."
+    description = field.description if nullable else f"{field.description} Cannot be null."
     return stored | None, field._replace(description=description, default=UNSET, nullable=nullable)
 
 

@@ -28,7 +28,8 @@ class Node(Stored):
 
 
 def _page_size(arguments: Arguments) -> int:
-    return max(0, arguments.get("first", limits.PAGE))
+    # A size outside these bounds is refused later, by the field that knows its own limit.
+    return max(0, min(arguments.get("first", limits.PAGE), limits.LONG_PAGE))
 
 
 class _Wrapper:

@@ -56,7 +56,7 @@ class Entry(Input):
         return []
 
 
-@input_type("Something with a beginning.")
+@input_type("An entry with a time of creation.")
 class _Dated(Entry):
     created_at: DateTime | None = given("When it was created. By default, its earliest date, or now.")
 

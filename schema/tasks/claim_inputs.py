@@ -20,6 +20,7 @@ _LEASE = given(
     "How long the claim lasts from now: 60 to 3,600 seconds.",
     between(limits.SHORTEST_LEASE, limits.LONGEST_LEASE),
     default=limits.DEFAULT_LEASE,
+    default_is_hashed=True,
 )
 
 
@@ -33,7 +34,10 @@ class TaskClaimNextInput(Keyed):
     filter: TaskFilter | None = given("Conditions that must all hold.", checked)
     lease_seconds: int = _LEASE
     wait_seconds: int = given(
-        "If there is none, how long to wait for one: up to 60.", between(0, limits.LONGEST_WAIT), default=0
+        "If there is none, how long to wait for one: up to 60.",
+        between(0, limits.LONGEST_WAIT),
+        default=0,
+        default_is_hashed=True,
     )
 
 
@@ -59,7 +63,9 @@ class TaskClaimReleaseInput(HeldClaimReasonInput):
     status: SettableStatus = _STATUS
     not_before: DateTime | None = given("Neither the task nor anything below it can be claimed before this time.")
     counts_as_attempt: bool = given(
-        "False if the task is not to blame, as when splitting it or shutting down.", default=True
+        "False if the task is not to blame, as when splitting it or shutting down.",
+        default=True,
+        default_is_hashed=True,
     )
 
 

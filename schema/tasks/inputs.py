@@ -97,7 +97,7 @@ class CustomFieldPatch(Input):
                 yield f"remove.{index}", "is also in set; name each key once"
 
 
-@input_type("Changes to a task.", of_changes=True)
+@input_type("Changes to a task. Null clears a field.", of_changes=True)
 class TaskChanges(TaskReferences, TaskContent):
     status: SettableStatus | None = given("The status to give it. Cannot be null.", nullable=False, requesters=True)
     custom_fields: CustomFieldPatch | None = given("Null removes them all.", checked, requesters=True)

@@ -92,6 +92,7 @@ class Task(TaskContent, Node):
         "All that an agent needs to take it on, as Markdown. Read this before working: an earlier attempt may have "
         "had effects elsewhere.",
         weight=100,
+        reads=(handoffs.IN_HANDOFF,),
     )
     async def handoff(self, info: Info, max_chars: MaxChars = 8000) -> str:
         return await info.context.load(str, handoffs.HANDOFF, self, max_chars=handoffs.checked_length(max_chars))
@@ -154,11 +155,11 @@ class Attempt(Node):
     ended_by: Agent | None = loaded("Who ended it; null if it is open or simply expired.", to_one("ended_by_id"))
     reason: str | None = field(
         "Why it was released, failed, paused or revoked. Null for a requester.",
-        computed.hidden_from_requesters("reason"),
+        computed.attempt_reason,
     )
     outcome: Activity | None = loaded("The evidence that it was completed with.", to_one("outcome_id"))
     checkpoint: JSON | None = field(
-        "The last checkpoint that it left. Null for a requester.", computed.hidden_from_requesters("checkpoint")
+        "The last checkpoint that it left. Null for a requester.", computed.attempt_checkpoint
     )
     usage: Usage = loaded("The sum of the usage entries that name it.", usage.of_attempt, weight=10)
 
@@ -219,7 +220,7 @@ class Brief(Stored):
     async def activities(self, info: Info, first: First = 20, after: After = None) -> Connection[Activity]:
         return await info.context.page(Activity, relations.activities_of_record, self, first, after)
 
-    @loading("The same, as text for a prompt.", weight=1_000)
+    @loading("The same, as text for a prompt.", weight=1_000, reads=(handoffs.IN_BRIEF,))
     async def markdown(self, info: Info, max_chars: MaxChars = 8000) -> str:
         return await info.context.load(str, handoffs.BRIEF, self, max_chars=handoffs.checked_length(max_chars))
 

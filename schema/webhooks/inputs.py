@@ -15,7 +15,7 @@ _TYPES = given("The types of event to send. Null means all, including any added 
 class WebhookCreateInput(Keyed):
     url: str = given(_URL, endpoint_url)
     types: list[EventType] | None = _TYPES
-    enabled: bool = given(_ENABLED, default=True)
+    enabled: bool = given(_ENABLED, default=True, default_is_hashed=True)
 
 
 @input_type("Changes to a webhook. Only the types can be null.")

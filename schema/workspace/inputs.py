@@ -8,11 +8,11 @@ from strawberry import ID
 
 from ...domain import custom_fields, limits
 from ...domain.refusals import Problem
-from ...domain.validation import as_sent, each, identifier, positive, task_ref, text, uuid
+from ...domain.validation import as_sent, each, identifier, task_ref, uuid
 from ...domain.vocabulary import AgentKind, CustomFieldType, EventType, RecordType, Role
 from ..core.arguments import CHANGES, NAME, NEW_NAME, Keyed, Named, RevisionInput
 from ..core.inputs import Input, given, input_type, settable
-from ..tasks.settable import RecordContent
+from ..tasks.settable import POSITIVE, TITLE, RecordContent
 
 SUBJECT = given("The `sub` claim of the JWTs that this agent signs in with.", identifier)
 _MEMBERS = given("The agents in the team.", each(uuid, limits.TEAM_MEMBERS))
@@ -24,7 +24,7 @@ class RecordCreateInput(Keyed, RecordContent):
     type: RecordType = given("What it describes.")
 
 
-@input_type("Changes to a record.", of_changes=True)
+@input_type("Changes to a record. Null clears a field.", of_changes=True)
 class RecordChanges(Input, RecordContent): ...
 
 
@@ -36,12 +36,14 @@ class RecordUpdateInput(RevisionInput):
 @input_type("A new member.")
 class AgentCreateInput(Keyed):
     name: str = NAME
-    kind: AgentKind = given("A program or a person. This cannot be changed later.", default=AgentKind.AI)
-    role: Role = given("What the agent may do.", default=Role.CONTRIBUTOR)
+    kind: AgentKind = given(
+        "A program or a person. This cannot be changed later.", default=AgentKind.AI, default_is_hashed=True
+    )
+    role: Role = given("What the agent may do.", default=Role.CONTRIBUTOR, default_is_hashed=True)
     subject: str | None = SUBJECT
 
 
-@input_type("Changes to an agent.")
+@input_type("Changes to an agent. Null clears a field.")
 class AgentChanges(Input):
     name: str | None = NEW_NAME
     role: Role | None = given("What the agent may do. Cannot be null.", nullable=False)
@@ -98,9 +100,9 @@ class CustomFieldRemoveInput(Keyed):
 
 @strawberry.type
 class WorkspaceSettings:
-    name: str = settable("What it is called: up to 500 characters, not blank.", text(limits.TITLE))
+    name: str = settable("What it is called.", TITLE)
     default_max_attempts: int = settable(
-        "The cap on attempts for tasks that have none of their own. 5 at first.", positive, default=5
+        "The cap on attempts for tasks that have none of their own. 5 at first.", POSITIVE, default=5
     )
     contributors_take_over: bool = settable(
         "Whether contributors, and not only admins, may take over a claim. False at first.", default=False
@@ -110,7 +112,7 @@ class WorkspaceSettings:
     )
     reminder_interval_seconds: int = settable(
         "How often reminders repeat, and how long an auto-assignment stands. 4 hours at first.",
-        positive,
+        POSITIVE,
         default=4 * 60 * 60,
     )
 

@@ -4,6 +4,7 @@ It reads ahead for each root field in turn, or calls its mutation, and then comp
 """
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from inspect import isawaitable
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -70,23 +71,30 @@ class Operation:
     async def run(self, context: Context) -> JsonObject:
         self.loads = await _twice_if_disconnected(rehearse, self.plan, context, self.arguments)
         root: Selected = {}
-        fields = [field for field in self.plan.root.fields if not field.node.name.value.startswith("__")]
-        # Mutations run in order, so if graphql-core has to run one of them, it runs them all.
-        if self.type != OperationType.MUTATION or all(field.want for field in fields):
-            for self.unfinished in (field for field in fields if field.want):
-                root[self.unfinished.key] = await _twice_if_disconnected(self._value, self.unfinished, context)
-            self.unfinished = None
+        # Otherwise graphql-core asks for each root field in its turn, so that resolvers run between mutations.
+        if not self.plan.needs_resolvers:
+            for field in (field for field in self.plan.root.fields if field.want):
+                root[field.key] = await self._fetch(context, field)
         if not context.session.credential_confirmed:
             await _twice_if_disconnected(lookups.touch, context.session)
         return (await self.respond([root], self.loads, context))[0]
 
-    async def _value(self, field: Field, context: Context) -> Any:
+    async def _fetch(self, context: Context, field: Field) -> Any:
+        self.unfinished = field
+        value = await _twice_if_disconnected(
+            self._write if self.type == OperationType.MUTATION else self._read, context, field
+        )
+        self.unfinished = None
+        return value
+
+    async def _read(self, context: Context, field: Field) -> Any:
         assert field.want
-        if self.type != OperationType.MUTATION:
-            return await context.reader.root_field(field.want, self.loads)
+        return await context.reader.root_field(field.want, self.loads)
+
+    async def _write(self, context: Context, field: Field) -> Selected:
+        assert field.want and field.call
         if field.alias not in self.answers:
-            method = self.plan.calls[field.want.key].method
-            result = await method(None, BareInfo(context), **self.arguments[field.call])
+            result = await self.plan.calls[field.call].method(None, BareInfo(context), **self.arguments[field.call])
             self.answers[field.alias] = Answer(context, result, field.want.below)
         await self.answers[field.alias].load(self.loads)
         return self.answers[field.alias].row
@@ -119,7 +127,7 @@ class Operation:
                 context_value=context,
                 variable_values=self.request.variables,
                 operation_name=self.request.operation_name,
-                middleware=[fallback.ReadAhead(self.plan, root, loads)],
+                middleware=[fallback.ReadAhead(self.plan, root, loads, partial(self._fetch, context))],
             )
             result = await running if isawaitable(running) else running
             errors = {"errors": [describe(error) for error in result.errors]} if result.errors else {}

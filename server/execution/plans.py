@@ -139,11 +139,8 @@ class Plan:
             key = call = self._keys.setdefault(use, f"{key}#{len(self._keys)}")
             self.calls[call] = Call(definition, node, hints or Hints())
         shapes = self._shapes(definition, group, call)
-        want = (
-            declared
-            and hints
-            and Want(declared.python_name, key, merged(map(_selection, shapes.values())), hints.source)
-        )
+        below = merged(map(_selection, shapes.values())) if declared else ()
+        want = declared and hints and Want(declared.python_name, key, hints.reads or below, hints.source)
         if parent.name.startswith("__"):
             hints = Hints(weight=1, length=_TYPES if name == "types" else _MEMBERS)
         elif hints and callable(hints.length):

@@ -1,9 +1,10 @@
 """Reads what the dataloaders would, in fewer statements: a whole root field in one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple, cast
 
 from graphql import GraphQLError
+from strawberry import UNSET
 
 from ...domain.errors import RequestError, Unavailable
 from ...persistence.selection.builder import Arguments, Load, Selection, Source, Want
@@ -72,21 +73,21 @@ class Answer:
         for want in next(selection for selection in selections if selection.entity is entity).wants:
             if want.key in attributes:
                 row[want.key] = self._row(attributes[want.key], want.below)
-            elif known := list(self._known_reference(want, attributes)):
-                (row[want.key],) = known
+            elif (known := _known_reference(want, attributes)) is not UNSET:
+                row[want.key] = known
             else:
                 lacking.append(want)
         if lacking:
             self._gaps.setdefault(Selection(entity, tuple(lacking)), []).append((value, row))
         return row
 
-    def _known_reference(self, want: Want, attributes: Selected) -> Iterator[Any]:
-        """The value of a reference that needs no statement: one that is empty, or of which only the id is wanted."""
-        if not (want.source and want.source.columns):
-            return
-        referred, (selection,) = attributes[want.source.columns[0]], want.below
-        is_sure = selection.entity.outlives_references and not self._context.caller.sees_only_own_tasks
-        if not referred:
-            yield referred
-        elif is_sure and isinstance(referred, str) and all(each.key == "id" for each in selection.wants):
-            yield {"id": referred}
+
+def _known_reference(want: Want, attributes: Selected) -> Any:
+    """The value of a reference that needs no statement: one that is empty, or of which only the id is wanted."""
+    if not (want.below and want.source and want.source.columns):
+        return UNSET
+    referred, (selection,) = attributes[want.source.columns[0]], want.below
+    if not referred:
+        return referred
+    only_id = isinstance(referred, str) and all(each.key == "id" for each in selection.wants)
+    return {"id": referred} if only_id and selection.entity.outlives_references else UNSET

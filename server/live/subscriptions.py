@@ -73,9 +73,9 @@ class Subscription:
     async def _admit(self) -> Caller:
         caller, plan = await self._access.caller(), self._operation.plan
         self._loads = await rehearse(plan, self._context(caller), self._operation.arguments)
-        # Subscribers who are alike get the same messages. A resolver without hints may answer each in its own way.
+        # Subscribers with equal keys share one read. A plain resolver may depend on the caller and the variables.
         own = (caller, self._operation.request) if plan.needs_resolvers else caller.sees_only_own_tasks and caller.id
-        self._likeness = (plan, repr((self._wanted, self._loads, own)))
+        self._sharing_key = (plan, repr((self._wanted, self._loads, own)))
         return caller
 
     def _context(self, caller: Caller) -> Context:
@@ -87,7 +87,7 @@ class Subscription:
         if recent is not None and not any(map(self._may_match, recent)):
             return [], through
         read = partial(self._read, caller, after, through, may_be_pruned=recent is None)
-        return await self._feed.shared((self._likeness, after, through), read)
+        return await self._feed.shared((self._sharing_key, after, through), read)
 
     async def _read(self, caller: Caller, after: int, through: int, may_be_pruned: bool) -> tuple[list[Message], int]:
         # The statement reads one more than `first`.

@@ -1,10 +1,13 @@
 """What the type checker cannot see: that fields, columns and checks agree."""
 
+from claimboard.domain import limits
 from claimboard.domain.validation import as_sent
+from claimboard.resolvers.tasks.handoffs import IN_HANDOFF
 from claimboard.schema.core.fields import hints_of
-from claimboard.schema.core.inputs import fields_of
-from claimboard.schema.core.objects import layout_of
+from claimboard.schema.core.inputs import fields_of, settables
+from claimboard.schema.core.objects import Layout, layout_of
 from claimboard.schema.root import graphql_schema
+from claimboard.schema.tasks.settable import ActivityContent, TaskContent
 from graphql import get_named_type, is_enum_type, is_input_object_type, is_non_null_type, is_object_type
 
 DECLARED = "strawberry-definition"
@@ -49,3 +52,26 @@ def test_every_input_of_unbounded_size_has_a_check():
             if not bounded and given[field.extensions[DECLARED].python_name].check is as_sent:
                 unchecked.append(f"{type_.name}.{name}")
     assert unchecked == []
+
+
+def test_what_a_write_answers_with_hides_nothing_in_sql():
+    """A write shows its own row, to which no source has been applied. Such a field has to be declared `loaded`."""
+    answers = [layout for type_, layout in LAYOUTS.items() if type_.name.endswith("Payload")]
+    shown = {each.holds for layout in answers for each in layout.attributes.values() if isinstance(each.holds, Layout)}
+    sourced = {
+        f"{layout.entity.name}.{name}" for layout in shown for name, each in layout.attributes.items() if each.source
+    }
+    # The claim is worked out by the same rule in Python, and only admins are answered with an agent.
+    assert sourced == {"Task.claim", "Agent.subject"}
+
+
+def test_every_page_has_the_default_size():
+    fields = [field for type_ in LAYOUTS for field in type_.fields.values() if "after" in field.args]
+    assert {field.args["first"].default_value for field in fields if "first" in field.args} == {limits.DEFAULT_PAGE}
+
+
+def test_a_handoff_reads_all_that_says_what_to_do_or_what_was_done():
+    what_to_do = {name for name, field in settables(TaskContent).items() if field.supersedes}
+    (page,) = IN_HANDOFF.below("activities")
+    assert what_to_do - {want.name for want in IN_HANDOFF.wants} == set()
+    assert settables(ActivityContent).keys() - {want.name for want in page.below("nodes")[0].wants} == set()

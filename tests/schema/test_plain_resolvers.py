@@ -23,6 +23,10 @@ async def root(self, info: Info) -> Task:
     return await self.parent(info) or self
 
 @strawberry.field
+async def parts(self, info: Info) -> int:
+    return await (await self.subtasks(info)).total_count()
+
+@strawberry.field
 def broken(self) -> str | None:
     raise ValueError("A secret")
 """
@@ -35,6 +39,10 @@ MUTATION = """
 @strawberry.mutation
 async def create_untitled(self, info: Info) -> results.TaskCreateResult:
     return await create.create_task(info.context, inputs.TaskCreateInput(title="Untitled", idempotency_key="untitled"))
+
+@strawberry.mutation
+def fail(self) -> int:
+    raise ValueError
 """
 
 
@@ -89,12 +97,21 @@ async def test_in_queries_mutations_and_subscriptions(admin):
         assert (await stream.events(2))[1] == {"task": expected}
 
 
-async def test_mutations_keep_their_order(admin):
-    select = "... on TaskPayload { task { heading } }"
+async def test_each_mutation_is_answered_before_the_next_runs(admin):
+    select = "... on TaskPayload { task { heading parts } }"
     data = await admin.read(f"""mutation {{
-        a: createUntitled {{ {select} }} b: taskCreate(input: {{title: "Titled", idempotencyKey: "b"}}) {{ {select} }}
+        a: createUntitled {{ {select} }}
+        b: taskUpdate(input: {{id: 1, expectedRevision: 1, changes: {{}}, idempotencyKey: "b"}}) {{ {select} }}
+        c: taskCreate(input: {{title: "Part", parentId: 1, idempotencyKey: "c"}}) {{ {select} }}
     }}""")
-    assert data == {"a": {"task": {"heading": "#1 Untitled"}}, "b": {"task": {"heading": "#2 Titled"}}}
+    plan = {"task": {"heading": "#1 Untitled", "parts": 0}}
+    assert data == {"a": plan, "b": plan, "c": {"task": {"heading": "#2 Part", "parts": 0}}}
+
+
+async def test_a_failing_mutation_loses_no_earlier_token(admin):
+    create = 'agentCreate(input: {name: "New", idempotencyKey: "a"}) { ... on AgentPayload { token } }'
+    (error,) = (await admin.response(f"mutation {{ a: {create} fail }}"))["errors"]
+    assert error["extensions"]["writes"]["a"]["result"]["token"].startswith("cb_")
 
 
 async def test_a_failure_nulls_its_field_and_reveals_nothing(admin):

@@ -60,6 +60,9 @@ async def test_relations(admin):
     assert await admin.read(f"{{ task(id: 1) {{ {aliases} }} }}") is None
     distinct = " ".join(f'a{n}: subtasks(first: 0, filter: {{intent: "{n}"}}) {{ totalCount }}' for n in range(301))
     assert "300" in await refusal(admin, f"{{ task(id: 1) {{ {distinct} }} }}")
+    handoffs = " ".join(f"h{n}: handoff(maxChars: {n})" for n in range(1, 30))
+    assert "300" in await refusal(admin, f"{{ task(id: 1) {{ {handoffs} }} }}")
+    assert "the limit here is 2,000" in await refusal(admin, "{ tasks(first: 1000000) { nodes { id } } }")
 
 
 async def test_mutations(admin):

@@ -21,7 +21,7 @@ _SELECTED = {
     "activityAppend": "replayed activity { id }",
     "usageRecord": "replayed",
 }
-_TASK_PAYLOAD = f"replayed currentClaimValid task {{ {TASK} }}"
+TASK_PAYLOAD = f"replayed currentClaimValid task {{ {TASK} }}"
 _READ = f"query ($id: ID!) {{ result: task(id: $id) {{ {TASK} }} }}"
 
 
@@ -94,7 +94,7 @@ class Caller:
     async def _try(self, call, patience=PATIENCE_SECONDS, elsewhere=False):
         if elsewhere:
             self.change_server()
-        document, sent = mutation_document(call.mutation, _SELECTED.get(call.mutation, _TASK_PAYLOAD)), time.time()
+        document, sent = mutation_document(call.mutation, _SELECTED.get(call.mutation, TASK_PAYLOAD)), time.time()
         data = await self.post(document, {"input": call.given}, patience)
         if data is None:
             call.unanswered += 1

@@ -1,5 +1,6 @@
 """One address for both servers, as a load balancer gives. Real clients need it, since a server's port changes."""
 
+import re
 import time
 from collections import Counter
 from contextlib import asynccontextmanager
@@ -8,7 +9,7 @@ import aiohttp
 import orjson
 from aiohttp import web
 
-from .calling import TASK
+from .calling import TASK_PAYLOAD
 from .history import Answer, Call
 
 _OF_ONE_HOP = {"host", "connection", "content-length", "content-encoding", "transfer-encoding"}
@@ -56,8 +57,8 @@ class Gateway:
 
     async def _forward_write(self, caller, request, sent):
         call, sent_at = self._call(caller, sent), time.time()
-        # The checks need more of the task than the client asks for.
-        sent["query"] = sent["query"].replace("task {", f"task {{ {TASK}", 1)
+        # The checks need more of the answer than the client asks for.
+        sent["query"] = sent["query"].replace("on TaskPayload {", f"on TaskPayload {{ {TASK_PAYLOAD}", 1)
         # Counted first, since the client may hang up.
         call.unanswered += 1
         response = await _forward(caller, request, orjson.dumps(sent))
@@ -67,7 +68,7 @@ class Gateway:
                 caller.stage.history.errors.append(f"{response.status} {reply['errors']} for {call}")
             else:
                 call.unanswered -= 1
-                call.answers.append(answer := Answer(sent_at, time.time(), reply["data"]["result"]))
+                call.answers.append(answer := Answer(sent_at, time.time(), reply["data"][call.mutation]))
                 for task in answer.tasks:
                     # Even a replay gives the handoff as it is now.
                     task.pop("handoff", None)
@@ -77,7 +78,7 @@ class Gateway:
     def _call(self, caller, sent):
         given = sent["variables"]["input"]
         if (key := given["idempotencyKey"]) not in self._calls:
-            mutation = sent["query"].partition("result: ")[2].partition("(")[0]
+            mutation = re.search(r"\{ (\w+)\(", sent["query"])[1]
             self._calls[key] = Call(caller.id, mutation, given, time.time(), client=caller.name)
             caller.stage.history.calls.append(self._calls[key])
         return self._calls[key]

@@ -7,8 +7,10 @@ from playwright.async_api import expect
 
 async def run_tab(page, name):
     """Opens an example and runs it, as a person would. Returns its first field."""
+    editor = page.get_by_role("region", name="Operation Editor")
+    await expect(editor).to_contain_text("# Example")
     await page.get_by_role("button", name=name, exact=True).click()
-    await expect(page.get_by_role("region", name="Operation Editor")).to_contain_text(f" {name}")
+    await expect(editor).to_contain_text(f" {name}")
     async with page.expect_response(lambda response: '"# Example' in (response.request.post_data or "")) as sent:
         await page.get_by_role("button", name="Run operation").click()
     answer = await (await sent.value).json()

@@ -12,6 +12,7 @@ import aiohttp
 import pytest
 import servers
 from claimboard.persistence.engine import setup
+from claimboard.persistence.engine.connections import driver_of
 from claimboard.resolvers.workspace.workspaces import create_workspace
 from claimboard.server.api import API
 from claimboard.server.app import create_app
@@ -65,9 +66,9 @@ async def test_while_the_database_is_away_requests_get_503_and_then_service_resu
 
 async def test_a_write_that_meets_a_former_primary_is_retried_on_a_new_connection(admin, task):
     database = admin.http.app[API].database
-    for checkout in [await database.checkouts.take() for _ in range(database.fair_queue.size)]:
-        await checkout.driver.execute("SET default_transaction_read_only = on")
-        database.checkouts.give_back(checkout)
+    for connection in [await database.checkouts.take() for _ in range(database.fair_queue.size)]:
+        await driver_of(connection).execute("SET default_transaction_read_only = on")
+        database.checkouts.give_back(connection)
     assert (await admin.update(task, title="After the failover"))["revision"] == 2
 
 

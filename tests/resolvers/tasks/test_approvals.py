@@ -99,7 +99,7 @@ async def test_changing_its_fields_labels_links_or_input_supersedes_the_approval
         {"input": 0},
     ):
         asked = await ask_approval(agent, await agent.claim(await admin.create(customFields={"amount": 5})))
-        task = await agent.update(await admin.change("taskApprove", **at(asked)), customFields={"set": {"amount": 5}})
+        task = await agent.update(await admin.change("taskApprove", **at(asked)), customFields={"set": {"amount": 5.0}})
         assert await approvals(agent, task, "superseded") == [{"superseded": False}]
         assert await approvals(agent, await agent.update(task, **changes), "superseded") == [{"superseded": True}]
 

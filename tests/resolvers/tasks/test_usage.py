@@ -50,6 +50,13 @@ async def test_racing_entries_and_retries_each_count_once(agent):
     assert await event_types(agent, plan) == ["TASK_CREATED", "BUDGET_WARNING", "BUDGET_EXHAUSTED"]
 
 
+async def test_the_alerts_that_an_edit_raises_have_the_status_from_before_it(admin, task):
+    await spend(admin, task, costUsd="5")
+    await admin.update(task, status="BLOCKED", budgetUsd="1")
+    alerts = await admin.read("{ events(filter: {types: [BUDGET_WARNING, BUDGET_EXHAUSTED]}) { nodes { status } } }")
+    assert alerts["nodes"] == [{"status": "OPEN"}] * 2
+
+
 async def test_late_bills_are_accepted_and_rolled_up(agent, task):
     middle = await agent.create(parentId=task["id"])
     leaf = await archive(agent, await agent.complete(await agent.create(parentId=middle["id"])))

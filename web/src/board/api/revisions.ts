@@ -3,6 +3,9 @@ import { type Exchange, mapExchange } from "urql";
 // Far more than a screen holds, and a bound for a board that stays open for months.
 const REMEMBERED = 10_000;
 
+// These can hold anything, including what looks like a task at a high revision.
+const USERS_JSON = new Set(["checkpoint", "customFields", "data", "input"]);
+
 /**
  * A replayed write answers with the task as it was then. Placed below the cache, this cuts such a snapshot down to its
  * id, which leaves the cache nothing to overwrite. Queries pass whole: they read the present, and the cache orders them.
@@ -20,7 +23,8 @@ export function keepHigherRevision(): Exchange {
       highest.set(id, revision);
       if (highest.size > REMEMBERED) highest.delete(highest.keys().next().value!);
     }
-    return Object.fromEntries(Object.entries(value).map(([name, field]) => [name, withoutOldSnapshots(field)]));
+    const fields = Object.entries(value);
+    return Object.fromEntries(fields.map(([name, v]) => [name, USERS_JSON.has(name) ? v : withoutOldSnapshots(v)]));
   }
 
   return mapExchange({
