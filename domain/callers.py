@@ -37,6 +37,10 @@ class Caller:
         """Whether the caller may overrule other agents' claims and budgets."""
         return self.role == Role.ADMIN or (self.role in WORKING_ROLES and self.kind == AgentKind.HUMAN)
 
+    @property
+    def is_ai_contributor(self) -> bool:
+        return self.role == Role.CONTRIBUTOR and self.kind == AgentKind.AI
+
 
 # Enters no workspace that exists.
 NO_ONE = Caller("00000000-0000-0000-0000-000000000000")

@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypedDict, TypeVar, cast
 from .vocabulary import (
     ActivityType,
     AgentKind,
+    ApprovalKind,
     ApprovalState,
     AttemptState,
     CustomFieldType,
@@ -16,6 +17,7 @@ from .vocabulary import (
     EventType,
     Priority,
     RecordType,
+    Review,
     Role,
     TaskStatus,
     UnclaimableReason,
@@ -66,6 +68,8 @@ class TaskRow(TenantRow, total=False):
     payload_ref: str | None
     input: Json | None
     custom_fields: ParsedJson
+    review: Review
+    resources: list[str]
     record_ids: list[Id]
     requester_id: Id
     assigned_agent_id: Id | None
@@ -92,6 +96,14 @@ class TaskRow(TenantRow, total=False):
     attempt_count: int
     # Ended attempts that count towards max_attempts.
     counted_attempts: int
+    # The same for attempts to review its latest submission.
+    counted_reviews: int
+    # The kind of its pending approval.
+    awaiting: ApprovalKind | None
+    # Whoever has submitted it or written an outcome that was submitted. None of them may review it.
+    author_ids: list[Id]
+    # Oldest first. This changes without a new revision: see resolvers/tasks/instructions.py.
+    unread_instruction_ids: list[Id]
     # The last revision to change what an approval is given for.
     content_revision: int
     # Whether its requester is the one who blocked or cancelled it, and so may reopen it.
@@ -142,6 +154,7 @@ class AttemptRow(TenantRow, total=False):
     task_id: Id
     number: int
     owner_id: Id
+    is_review: bool
     claimed_at: Timestamp
     expires_at: Timestamp
     # Null while open: whether it then reads ACTIVE or EXPIRED is up to the clock.
@@ -153,12 +166,31 @@ class AttemptRow(TenantRow, total=False):
     checkpoint: ParsedJson | None
 
 
+class ReportRow(TenantRow, total=False):
+    attempt_id: Id
+    # New with each report.
+    id: Id
+    progress: str | None
+    output: str | None
+    reported_at: Timestamp
+
+
+class ResourceRow(TenantRow, total=False):
+    name: Key
+    # The last claim to have taken it, which has it for as long as that claim is valid.
+    task_id: Id
+    claim_id: Id
+
+
 class ApprovalRow(TenantRow, total=False):
     id: Id
     task_id: Id
     task_revision: int
+    kind: ApprovalKind
     state: ApprovalState
     reason: str
+    options: list[str]
+    outcome_id: Id | None
     requested_by_id: Id
     requested_at: Timestamp
     decided_by_id: Id | None
@@ -230,6 +262,8 @@ class WorkspaceRow(TypedDict, total=False):
     default_max_attempts: int
     contributors_take_over: bool
     auto_assign: bool
+    default_review: Review
+    exclusive_assignment: bool
     reminder_interval_seconds: int
     created_at: Timestamp
 

@@ -20,6 +20,7 @@ def claim_of(task: Any, now: Any) -> dict[str, Any]:
         "lease_seconds": task["claim_lease_seconds"],
         "expired": has_lapsed(task["claim_expires_at"], now),
         "attempt_number": task["attempt_count"],
+        "unread_instruction_ids": task["unread_instruction_ids"],
     }
 
 

@@ -62,6 +62,16 @@ def text(most: int, *, blank: bool = False) -> Check:
     return check
 
 
+def one_line(value: str) -> str:
+    return " ".join(text(limits.TITLE, blank=True)(value).split())
+
+
+def output_tail(value: str) -> str:
+    """A command's output is never refused: it is cut to its end, and what cannot be stored is replaced."""
+    encoded = _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", value[-limits.OUTPUT_BYTES :]).encode()
+    return encoded[-limits.OUTPUT_BYTES :].decode(errors="ignore")
+
+
 def between(least: int, most: int) -> Check:
     def check(value: int) -> int:
         if not least <= value <= most:

@@ -51,6 +51,14 @@ class Priority(Word):
     EMERGENCY = auto()
 
 
+class Review(Word):
+    """In rising order of strictness."""
+
+    NONE = auto()
+    ANYONE = auto()
+    HUMAN = auto()
+
+
 class UnclaimableReason(Word):
     ARCHIVED = auto()
     STATUS = auto()
@@ -62,6 +70,7 @@ class UnclaimableReason(Word):
     SUBTASKS = auto()
     NOT_BEFORE = auto()
     BUDGET = auto()
+    RESOURCE = auto()
 
 
 class UnofferedReason(Word):
@@ -77,6 +86,7 @@ class UnofferedReason(Word):
     SUBTASKS = auto()
     NOT_BEFORE = auto()
     BUDGET = auto()
+    RESOURCE = auto()
     ATTEMPTS_EXHAUSTED = auto()
     EMPTY_TEAM = auto()
 
@@ -103,6 +113,14 @@ class AttemptState(Word):
     FAILED = auto()
     PAUSED = auto()
     REVOKED = auto()
+    SUBMITTED = auto()
+    REVIEWED = auto()
+
+
+class ApprovalKind(Word):
+    PERMISSION = auto()
+    QUESTION = auto()
+    REVIEW = auto()
 
 
 class ApprovalState(Word):
@@ -110,6 +128,8 @@ class ApprovalState(Word):
     APPROVED = auto()
     REJECTED = auto()
     WITHDRAWN = auto()
+    CHANGES_REQUESTED = auto()
+    ANSWERED = auto()
 
 
 class RecordType(Word):
@@ -121,6 +141,7 @@ class RecordType(Word):
 class ActivityType(Word):
     NOTE = auto()
     TASK_OUTCOME = auto()
+    INSTRUCTION = auto()
 
 
 class CustomFieldType(Word):
@@ -153,6 +174,9 @@ class EventType(Word):
     APPROVAL_REQUESTED = auto()
     APPROVAL_GRANTED = auto()
     APPROVAL_REJECTED = auto()
+    CHANGES_REQUESTED = auto()
+    QUESTION_ANSWERED = auto()
+    ATTEMPT_REPORTED = auto()
     ACTIVITY_APPENDED = auto()
     ACTIVITY_REDACTED = auto()
     TEXT_REDACTED = auto()
@@ -212,6 +236,7 @@ FINAL = (TaskStatus.COMPLETED, TaskStatus.FAILED, TaskStatus.REJECTED)
 UNSUCCESSFUL = (TaskStatus.FAILED, TaskStatus.REJECTED)
 STOPPED = (TaskStatus.CANCELLED, *UNSUCCESSFUL)
 WORKING_ROLES = (Role.CONTRIBUTOR, Role.ADMIN)
+STRICTNESS = {review: rank for rank, review in enumerate(Review)}
 URGENCY = {priority: rank for rank, priority in enumerate(Priority)}
 
 

@@ -18,16 +18,32 @@ def hidden_from_requesters(column: str) -> Source:
     return Source(lambda row, builder: null() if builder.for_requester else metered(row.c[column]))
 
 
-def _held(builder: Builder) -> readiness.Condition:
-    return requesters.holding_back if builder.for_requester else readiness.holding_back
+def _by_role(for_members: readiness.Condition, for_requesters: readiness.Condition) -> Source:
+    return Source(lambda row, builder: (for_requesters if builder.for_requester else for_members)(row))
+
+
+def _reported(column: str, *, to_requesters: bool = True) -> Source:
+    """Of an attempt or its claim, which have the same id."""
+
+    def sql(attempt: FromClause, builder: Builder) -> Sql:
+        report = tables.reports.alias()
+        latest = query(report, metered(report.c[column])).where(report.c.attempt_id == attempt.c["id"])
+        return latest.scalar_subquery() if to_requesters or not builder.for_requester else null()
+
+    return Source(sql, ("id",))
 
 
 overdue = Source(lambda task, _: readiness.overdue(task))
 claimable = Source(task_lists.claimable)
-unclaimable_reasons = Source(lambda task, builder: readiness.unclaimable_reasons(task, _held(builder)))
-unoffered_reasons = Source(lambda task, builder: readiness.unoffered_reasons(task, _held(builder)))
+unclaimable_reasons = _by_role(readiness.unclaimable_reasons, requesters.unclaimable_reasons)
+unoffered_reasons = _by_role(readiness.unoffered_reasons, requesters.unoffered_reasons)
 attempts_exhausted = Source(lambda task, _: readiness.attempts_exhausted(task))
 attempt_reason, attempt_checkpoint = hidden_from_requesters("reason"), hidden_from_requesters("checkpoint")
+progress, output, reported_at = (
+    _reported("progress"),
+    _reported("output", to_requesters=False),
+    _reported("reported_at"),
+)
 now = Source(lambda _, __: NOW)
 cursor_of_event = Source(lambda event, _: event.c.position, finish=lambda position, _: event_cursor(position))
 

@@ -1,7 +1,8 @@
 """The table behind each type of the API, and which of its rows a requester sees."""
 
 from . import requesters, tables
-from .requesters import is_own, never, of_own_task
+from .readiness import never
+from .requesters import is_own, of_own_task
 from .selection.builder import Entity
 
 TASK = Entity("Task", tables.tasks, is_own)

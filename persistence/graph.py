@@ -6,23 +6,25 @@ Callers hold `locks.change_edges`, or `locks.keep_edges` if parents and blockers
 from typing import Any
 
 import orjson
-from sqlalchemy import CTE, Boolean, Text, case, cast, func, or_, select, union, update
+from sqlalchemy import CTE, Boolean, FromClause, Text, and_, case, cast, func, or_, select, union, update
 from sqlalchemy import false as sql_false
 from sqlalchemy import true as sql_true
-from sqlalchemy.dialects.postgresql import JSONB, array
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB, array
 
 from ..domain.cycles import Edge
 from ..domain.rows import TaskRow
 from ..domain.rules import BUDGETS
-from ..domain.vocabulary import TaskStatus
+from ..domain.vocabulary import FINAL, Review, TaskStatus
 from . import readiness
 from .engine.database import Session
 from .engine.statements import (
+    CALLER,
     NOW,
     Ids,
     Rows,
     Sql,
     Statement,
+    among,
     array_of,
     constant,
     exists,
@@ -144,6 +146,27 @@ def _held_back_by() -> Statement:
     return Statement(func.to_json(array_of(numbers.where(readiness.outstanding(task)).order_by(task.c.number))))
 
 
+def _first_among(roots: Rows, condition: readiness.Condition) -> Statement:
+    """The lowest number, of these tasks and all below them, of one that meets a condition."""
+    task, family = tasks.alias(), array_of(select(with_descendants(roots).c.id))
+    lowest = query(task, func.min(task.c.number + constant(0))).where(
+        is_any(task.c.id, family), condition(task).is_(True)
+    )
+    return Statement(lowest.scalar_subquery())
+
+
+def _bound_to_review(task: FromClause) -> Sql:
+    untouched_and_own = and_(task.c.requester_id == CALLER, task.c.attempt_count == constant(0))
+    needs_review = task.c.review != constant(Review.NONE)
+    return and_(readiness.outstanding(task), task.c.archived_at.is_(None), needs_review, ~untouched_and_own)
+
+
+def _has_review_among(task: FromClause) -> Sql:
+    return and_(~among(task.c.status, FINAL), is_any(task.c.review, param("reviews", ARRAY(Text))))
+
+
+_BOUND_TO_REVIEW = _first_among(select(func.unnest(_IDS).label("id")), _bound_to_review)
+_WITH_REVIEW_BELOW = _first_among(query(tasks, tasks.c.id).where(tasks.c.parent_id == param("id")), _has_review_among)
 _WAITS_FROM = _waits_from()
 _REROOT = _reroot()
 _SPEND = _spend()
@@ -199,6 +222,16 @@ async def spend(session: Session, charges: dict[str, dict[str, Any]]) -> list[Ta
 
 async def held_back_by(session: Session, task_id: str) -> list[int]:
     return await session.run(_HELD_BACK_BY, id=task_id)
+
+
+async def first_bound_to_review(session: Session, ids: list[str]) -> int | None:
+    """Of these tasks and all below them, one that still needs review and is not the caller's own and unattempted."""
+    return await session.run(_BOUND_TO_REVIEW, ids=ids)
+
+
+async def first_below_with(session: Session, task_id: str, reviews: list[Review]) -> int | None:
+    """Below a task, one that could yet be completed under one of these kinds of review."""
+    return await session.run(_WITH_REVIEW_BELOW, id=task_id, reviews=reviews)
 
 
 async def cut_out(session: Session, task: TaskRow) -> tuple[list[TaskRow], list[TaskRow]]:

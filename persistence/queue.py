@@ -1,16 +1,17 @@
 """Finds the best tasks for an agent to take next.
 
 The queue's index is divided into lanes: a task is in its assignee's, or else its team's, or else the common one. An
-agent reads only the lanes that are open to it, so tasks meant for others cost it nothing.
+agent reads only the lanes that are open to it, so tasks meant for others cost it nothing. Reviews have their own lane.
 """
 
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import FromClause, and_, case, cast, func, or_, select, true
+from sqlalchemy import FromClause, and_, case, cast, false, func, or_, select, true
 from sqlalchemy.dialects.postgresql import array
 
+from ..domain.vocabulary import ApprovalKind, TaskStatus
 from . import readiness, task_lists
 from .engine.database import Session
 from .engine.statements import (
@@ -21,6 +22,7 @@ from .engine.statements import (
     Statement,
     array_of,
     constant,
+    exists,
     for_each,
     is_any,
     json_row,
@@ -29,21 +31,18 @@ from .engine.statements import (
     query,
     using,
 )
+from .readiness import best_first
 from .selection.builder import Arguments, Builder, Want
 from .selection.reader import joined, split
-from .tables import agents, tasks, team_members
+from .tables import agents, resources, tasks, team_members, workspaces
 from .tables.columns import Id
-from .tasks import COMMON_LANE, FoundTask, for_deciding
+from .tasks import COMMON_LANE, REVIEW_LANE, FoundTask, for_deciding
 
 _INDEX = "tasks_queue"
 # Enough that agents who look at the same moment each find one that the others have not locked.
 _CANDIDATES = 16
 # How far along a lane a filter is tried before its own index is.
 _REACH = 5_000
-
-
-def _best_first(task: FromClause) -> list[Sql]:
-    return [task.c.urgency.desc(), task.c.due_at, task.c.created_at, task.c.id]
 
 
 def _teams_of(agents: Sql) -> Sql:
@@ -70,9 +69,43 @@ def routed_within(task: FromClause, team_ids: Sql) -> Sql:
     return or_(task.c.team_id.is_(None), is_any(task.c.team_id, team_ids))
 
 
-def _offered_to(agents: Sql) -> Callable[[FromClause], list[Sql]]:
-    """For tasks in these agents' lanes. An assignee gets its task even if that is routed to a team it is not in."""
-    return lambda task: [readiness.on_offer(task), is_any(task.c.lane, agents) | routed_within(task, _teams_of(agents))]
+def _is_exclusive() -> Sql:
+    workspace = workspaces.alias()
+    return query(workspace, workspace.c.exclusive_assignment).scalar_subquery()
+
+
+def _kept_for_assignee(task: FromClause) -> Sql:
+    """A task whose claim has lapsed is no longer in its assignee's lane."""
+    assignee = task.c.assigned_agent_id
+    lapsed = readiness.has_status(task, TaskStatus.IN_PROGRESS)
+    return and_(lapsed, assignee.is_not(None), _is_exclusive(), ~is_any(assignee, open_lanes()))
+
+
+class _Offer:
+    """What is on offer to any of some agents, through a filter."""
+
+    def __init__(self, agents: Sql, given: Arguments, *, in_full: bool = True) -> None:
+        self.agents, self.given, self.in_full = agents, given, in_full
+        self.reviews = given.get("awaiting") == ApprovalKind.REVIEW
+        self.lanes = cast(array([constant(REVIEW_LANE)]), Ids) if self.reviews else _lanes_of(agents)
+
+    def conditions(self, task: FromClause) -> list[Sql]:
+        """For a task that is in one of the lanes. Only `in_full` do they cover resources and exclusive assignment."""
+        if not self.in_full:
+            return self._but_for_resources(task)
+        reserved = readiness.reserved(task, lambda ahead: and_(*self.in_reach(ahead), *self._but_for_resources(ahead)))
+        return [*self._but_for_resources(task), ~readiness.resource_taken(task), ~reserved]
+
+    def in_reach(self, task: FromClause) -> list[Sql]:
+        return [is_any(task.c.lane, self.lanes), *_matching(task, self.given)]
+
+    def _but_for_resources(self, task: FromClause) -> list[Sql]:
+        if self.reviews:
+            return [readiness.review_on_offer(task, readiness.never), ~task.c.author_ids.contains(self.agents)]
+        # An assignee gets its task even if that is routed to a team it is not in.
+        meant = is_any(task.c.lane, self.agents) | routed_within(task, _teams_of(self.agents))
+        allowed = [is_any(task.c.assigned_agent_id, self.agents) | ~_kept_for_assignee(task)] if self.in_full else []
+        return [readiness.on_offer(task, readiness.never), meant, *allowed]
 
 
 def best(lanes: Sql, wanted: Callable[[FromClause], list[Sql]], most: int, *columns: str) -> Rows:
@@ -80,9 +113,9 @@ def best(lanes: Sql, wanted: Callable[[FromClause], list[Sql]], most: int, *colu
     lane, task = func.unnest(lanes).table_valued("id").render_derived(), tasks.alias()
     names = dict.fromkeys([*columns, "urgency", "due_at", "created_at", "id"])
     front = query(task, *(task.c[name] for name in names)).where(task.c.lane == lane.c.id, using(task, _INDEX))
-    front = front.where(*wanted(task)).order_by(*_best_first(task)).limit(constant(most)).lateral()
+    front = front.where(*wanted(task)).order_by(*best_first(task)).limit(constant(most)).lateral()
     merged = select(*(front.c[name] for name in columns)).select_from(lane.join(front, true()))
-    return merged.order_by(*_best_first(front)).limit(constant(most))
+    return merged.order_by(*best_first(front)).limit(constant(most))
 
 
 def _candidates(lanes: Sql, wanted: Callable[[FromClause], list[Sql]], given: Arguments) -> Sql:
@@ -93,39 +126,50 @@ def _candidates(lanes: Sql, wanted: Callable[[FromClause], list[Sql]], given: Ar
     lane, task = func.unnest(lanes).table_valued("id").render_derived(), tasks.alias()
     in_lane = [readiness.queued(task), task.c.lane == lane.c.id]
     fits = and_(*_matching(task, given), *wanted(task))
-    walk = query(task, task.c.id, fits.label("fits")).where(*in_lane, using(task, _INDEX)).order_by(*_best_first(task))
+    walk = query(task, task.c.id, fits.label("fits")).where(*in_lane, using(task, _INDEX)).order_by(*best_first(task))
     front = walk.limit(constant(_REACH)).subquery()
     near = select(front.c.id).where(front.c.fits).limit(constant(_CANDIDATES)).subquery()
     goes_on = query(task, constant(1)).where(*in_lane, using(task, _INDEX)).offset(constant(_REACH)).exists()
 
     far = query(task, task.c.id).where(*_matching(task, given), *task_lists.narrowing(task, given))
-    far = far.where(and_(*in_lane, *wanted(task)).is_(True)).order_by(*_best_first(task)).limit(constant(_CANDIDATES))
+    far = far.where(and_(*in_lane, *wanted(task)).is_(True)).order_by(*best_first(task)).limit(constant(_CANDIDATES))
     ids = func.coalesce(select(func.array_agg(near.c.id)).scalar_subquery(), case((goes_on, array_of(far))))
     return array_of(select(func.unnest(ids)).select_from(lane).correlate_except(lane))
 
 
 @lru_cache(maxsize=256)
-def _lock_next(shape: Any, wait: bool) -> Statement:
-    caller, chosen, given = array([CALLER]), tasks.alias(), joined(shape)
-    for_caller = _offered_to(caller)
-    found = select(_candidates(_lanes_of(caller), for_caller, given).label("ids")).offset(constant(0)).subquery()
+def _lock_next(shape: Any, wait: bool, in_full: bool) -> Statement:
+    """The full rules would slow every claim, so the short form comes first, and says if the workspace needs more."""
+    offer, chosen = _Offer(array([CALLER]), joined(shape), in_full=in_full), tasks.alias()
+    needs_more = false() if in_full else or_(_is_exclusive(), exists(resources.alias()))
+    ids = case((~needs_more, _candidates(offer.lanes, offer.conditions, offer.given)))
+    found = select(ids.label("ids")).offset(constant(0)).subquery()
     # Checked again on the locked row, which another agent may just have changed.
-    still = and_(is_any(chosen.c.lane, _lanes_of(caller)), *for_caller(chosen), *_matching(chosen, given)).is_(True)
+    still = and_(*offer.in_reach(chosen), *offer.conditions(chosen)).is_(True)
     lock = query(chosen, *for_deciding(chosen)).where(is_any(chosen.c.id, found.c.ids), still)
-    lock = lock.order_by(*_best_first(chosen)).limit(constant(1))
+    lock = lock.order_by(*best_first(chosen)).limit(constant(1))
     lock = lock.with_for_update(key_share=True, of=chosen, skip_locked=not wait)
-    outcome = select((func.cardinality(found.c.ids) > constant(0)).label("any"), json_row(lock).label("task"))
+    outcome = select(
+        found.c.ids.is_(None).label("needs_more"),
+        func.cardinality(found.c.ids).label("count"),
+        json_row(lock).label("task"),
+    )
     return Statement(json_row(outcome.select_from(found)))
 
 
 @lru_cache(maxsize=256)
 def _offers(shape: Any) -> Statement:
-    """Some tasks from each lane that is open to any of the agents, and the agents that could take each."""
-    agent_ids, task, member = param("agent_ids", Ids), tasks.alias(), team_members.alias()
+    """Some tasks from each lane that is open to any of the agents, and which of them could or could not take each."""
+    offer, task, member = _Offer(param("agent_ids", Ids), joined(shape)), tasks.alias(), team_members.alias()
     members = array_of(query(member, member.c.agent_id).where(member.c.team_id == task.c.team_id))
-    takers = case((is_any(task.c.lane, agent_ids), array([task.c.lane])), (task.c.team_id.is_not(None), members))
-    ids = _candidates(_lanes_of(agent_ids), _offered_to(agent_ids), joined(shape))
-    return Statement(json_rows(query(task, takers.label("takers")).where(is_any(task.c.id, ids))))
+    takers = case(
+        (is_any(task.c.lane, offer.agents), array([task.c.lane])),
+        (_kept_for_assignee(task), array([task.c.assigned_agent_id])),
+        (task.c.team_id.is_not(None), members),
+    )
+    who = task.c.author_ids.label("barred") if offer.reviews else takers.label("takers")
+    ids = _candidates(offer.lanes, offer.conditions, offer.given)
+    return Statement(json_rows(query(task, who).where(is_any(task.c.id, ids))))
 
 
 async def lock_next(session: Session, given: Arguments) -> FoundTask | None:
@@ -133,12 +177,15 @@ async def lock_next(session: Session, given: Arguments) -> FoundTask | None:
     params: Arguments = {}
     shape = split(given, params)
     await session.begin()
-    wait = False
+    wait = in_full = False
     while True:
-        outcome = await session.run(_lock_next(shape, wait), **params)
-        if outcome["task"] or not outcome["any"]:
+        outcome = await session.run(_lock_next(shape, wait, in_full), **params)
+        if outcome["needs_more"]:
+            in_full = True
+        elif outcome["task"] or not outcome["count"]:
             return outcome["task"]
-        wait = not wait
+        else:
+            wait = not wait
 
 
 async def who_has_work(session: Session, given: Arguments, agent_ids: list[str]) -> list[int]:
@@ -147,7 +194,7 @@ async def who_has_work(session: Session, given: Arguments, agent_ids: list[str])
     remaining = dict(enumerate(agent_ids))
     called: list[int] = []
     for offer in await session.run(_offers(split(given, params)), **params):
-        takers = set(agent_ids if offer["takers"] is None else offer["takers"])
+        takers = set(agent_ids if offer.get("takers") is None else offer["takers"]) - set(offer.get("barred", ()))
         if (place := next((place for place, agent in remaining.items() if agent in takers), None)) is not None:
             called.append(place)
             del remaining[place]

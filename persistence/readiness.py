@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from sqlalchemy import FromClause, Text, and_, case, cast, func, not_, null, or_, true
+from sqlalchemy import FromClause, Text, and_, case, cast, false, func, not_, null, or_, true, tuple_
 from sqlalchemy.dialects.postgresql import ARRAY, array
 
 from ..domain.rules import budgets_reached, has_lapsed
@@ -11,12 +11,14 @@ from ..domain.vocabulary import (
     STOPPED,
     UNSUCCESSFUL,
     WORKING_ROLES,
+    ApprovalKind,
+    Review,
     TaskStatus,
     UnclaimableReason,
     UnofferedReason,
 )
-from .engine.statements import NOW, Sql, among, constant, exists, query
-from .tables import agents, dependencies, tasks, team_members, workspaces
+from .engine.statements import NOW, Sql, among, array_of, constant, exists, is_any, query, using
+from .tables import agents, dependencies, resources, tasks, team_members, workspaces
 
 Condition = Callable[[FromClause], Sql]
 
@@ -29,6 +31,8 @@ INHERITED = (
     UnclaimableReason.ANCESTOR_AWAITING_APPROVAL,
     UnclaimableReason.BUDGET,
 )
+# Bounds the work of a claim. A task further back comes to reserve its resources as those ahead of it are taken.
+_MOST_RESERVING = 32
 _PLACES = {reason.value: place for place, reason in enumerate(UnofferedReason)}
 
 
@@ -52,7 +56,33 @@ def attempted(task: FromClause) -> Sql:
 def queued(task: FromClause) -> Sql:
     """The rows of the `tasks_queue` index: all that are claimable, and some that only time will make so."""
     free = and_(has_status(task, TaskStatus.OPEN), task.c.holds == NO_REASONS)
-    return and_(task.c.archived_at.is_(None), or_(free, has_status(task, TaskStatus.IN_PROGRESS)))
+    return and_(
+        task.c.archived_at.is_(None), or_(free, has_status(task, TaskStatus.IN_PROGRESS), _for_any_reviewer(task))
+    )
+
+
+def awaits_review(task: FromClause) -> Sql:
+    return task.c.awaiting == constant(ApprovalKind.REVIEW)
+
+
+def _for_any_reviewer(task: FromClause) -> Sql:
+    return and_(awaits_review(task), task.c.review == constant(Review.ANYONE))
+
+
+def never(_row: FromClause) -> Sql:
+    return false()
+
+
+def resource_is_held(resource: FromClause) -> Sql:
+    holder = tasks.alias()
+    its_claim = holder.c.id == resource.c.task_id, holder.c.claim_id == resource.c.claim_id
+    return query(holder, ~has_lapsed(holder.c.claim_expires_at, NOW)).where(*its_claim).scalar_subquery()
+
+
+def resource_taken(task: FromClause) -> Sql:
+    resource = resources.alias()
+    elsewhere = is_any(resource.c.name, task.c.resources), resource.c.task_id.is_distinct_from(task.c.id)
+    return and_(task.c.resources != constant("{}"), exists(resource, *elsewhere, resource_is_held(resource)))
 
 
 def claim_expired(task: FromClause) -> Sql:
@@ -118,33 +148,75 @@ def _own_reasons(task: FromClause) -> Sql:
     )
 
 
-def unclaimable_reasons(task: FromClause, held: Condition = holding_back) -> Sql:
-    # An expired claim can always be reclaimed, or it could never be released.
+def _resource_reason(task: FromClause, taken: Condition) -> Sql:
+    wanted = or_(among(task.c.status, [TaskStatus.OPEN, TaskStatus.IN_PROGRESS]), awaits_review(task))
+    return reasons_where({UnclaimableReason.RESOURCE: and_(taken(task), wanted)})
+
+
+def unclaimable_reasons(task: FromClause, held: Condition = holding_back, taken: Condition = resource_taken) -> Sql:
+    # An expired claim is never held back, or it could not be reclaimed and released.
     own = _own_reasons(task)
-    return case((has_status(task, TaskStatus.OPEN), own + held(task)), else_=own)
+    return case((has_status(task, TaskStatus.OPEN), own + held(task)), else_=own) + _resource_reason(task, taken)
 
 
-def claimable(task: FromClause) -> Sql:
-    return and_(queued(task), unclaimable_reasons(task) == NO_REASONS)
+def claimable(task: FromClause, taken: Condition = resource_taken) -> Sql:
+    return and_(queued(task), unclaimable_reasons(task, taken=taken) == NO_REASONS)
 
 
 def attempts_exhausted(task: FromClause) -> Sql:
     workspace = workspaces.alias()
     allowed = func.coalesce(task.c.max_attempts, query(workspace, workspace.c.default_max_attempts).scalar_subquery())
-    used = task.c.counted_attempts + case((claim_expired(task), constant(1)), else_=constant(0))
-    return and_(attempted(task), used >= allowed)
+    ended = case((awaits_review(task), task.c.counted_reviews), else_=task.c.counted_attempts)
+    return and_(attempted(task), ended + case((claim_expired(task), constant(1)), else_=constant(0)) >= allowed)
 
 
-def on_offer(task: FromClause) -> Sql:
+def on_offer(task: FromClause, taken: Condition = resource_taken) -> Sql:
     """Whether `taskClaimNext` would give the task to an agent that it is meant for."""
     free = or_(has_status(task, TaskStatus.OPEN), holding_back(task) == NO_REASONS)
-    return and_(claimable(task), free, ~attempts_exhausted(task))
+    return and_(claimable(task, taken), free, ~attempts_exhausted(task))
 
 
-def unoffered_reasons(task: FromClause, held: Condition = holding_back) -> Sql:
-    """Why `taskClaimNext` gives the task to no one."""
+def review_on_offer(task: FromClause, taken: Condition = resource_taken) -> Sql:
+    """Whether it would give the task to a reviewer."""
+    free = or_(task.c.claim_id.is_(None), claim_expired(task)), holding_back(task) == NO_REASONS
+    return and_(task.c.archived_at.is_(None), _for_any_reviewer(task), *free, ~attempts_exhausted(task), ~taken(task))
+
+
+def best_first(task: FromClause) -> list[Sql]:
+    return [task.c.urgency.desc(), task.c.due_at, task.c.created_at, task.c.id]
+
+
+def reserved(task: FromClause, about_to_go: Condition = never) -> Sql:
+    """Whether a task that is ahead in the queue, and needs several resources, is to have one of this one's first.
+
+    That task reserves them while it waits for one that is taken, or is `about_to_go` to the agent that is asking.
+    """
+    several, ahead = tasks.alias(), tasks.alias()
+    front = query(several, several.c.id).where(
+        func.cardinality(several.c.resources) > constant(1),
+        queued(several),
+        using(several, "tasks_needing_several"),
+        or_(on_offer(several, never), review_on_offer(several, never)).is_(True),
+        or_(resource_taken(several), about_to_go(several)).is_(True),
+    )
+    reserving = array_of(front.order_by(*best_first(several)).limit(constant(_MOST_RESERVING)))
+    first = is_any(ahead.c.id, reserving), ahead.c.resources.overlap(task.c.resources), _place(ahead) < _place(task)
+    return and_(task.c.resources != constant("{}"), exists(ahead, *first))
+
+
+def _place(task: FromClause) -> Sql:
+    return tuple_(-task.c.urgency, func.coalesce(task.c.due_at, constant("infinity")), task.c.created_at, task.c.id)
+
+
+def resource_unavailable(task: FromClause) -> Sql:
+    return or_(resource_taken(task), reserved(task))
+
+
+def unoffered_reasons(task: FromClause, held: Condition = holding_back, taken: Condition = resource_unavailable) -> Sql:
+    """Why `taskClaimNext` gives the task to no one to work on."""
     awaits_agent = or_(has_status(task, TaskStatus.OPEN), claim_expired(task))
     passed_over = {
+        UnofferedReason.RESOURCE: taken(task),
         UnofferedReason.ATTEMPTS_EXHAUSTED: attempts_exhausted(task),
         UnofferedReason.EMPTY_TEAM: and_(task.c.team_id.is_not(None), ~_is_staffed(task)),
     }

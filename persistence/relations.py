@@ -10,8 +10,9 @@ from sqlalchemy import FromClause, Text, and_, func, literal_column, or_, select
 
 from ..domain import cursors, limits, validation
 from ..domain.cursors import Order
-from . import tables, task_lists
-from .engine.statements import CALLER, Sql, among, array_of, constant, exists, is_any, json_rows, query, using
+from ..domain.vocabulary import ApprovalState
+from . import reports, tables, task_lists
+from .engine.statements import CALLER, Ids, Sql, among, array_of, constant, exists, is_any, json_rows, query, using
 from .entities import (
     ACTIVITY,
     AGENT,
@@ -93,6 +94,14 @@ attempts = pages_of(ATTEMPT, _newest_of_task("number"), Order("attempts", tie=_N
 approvals = pages_of(APPROVAL, _newest_of_task("task_revision"), Order("approvals", tie=_NUMBER))
 
 
+@Source
+def submission(task: FromClause, builder: Builder) -> Sql:
+    """The outcome that awaits review."""
+    approval = tables.approvals.alias()
+    pending = approval.c.task_id == task.c.id, approval.c.state == constant(ApprovalState.PENDING)
+    return builder.by_id(query(approval, approval.c.outcome_id).where(*pending).scalar_subquery())
+
+
 def _attempts_of_named_task(_root: Any, builder: Builder) -> Sql:
     task, arguments = tables.tasks.alias(), builder.arguments
     found = builder.visible(TASK, task, attempts.sql(task, builder))
@@ -171,15 +180,28 @@ webhooks = pages_of(WEBHOOK, _all_by_id, Order("webhooks"))
 deliveries = pages_of(DELIVERY, _deliveries, Order("deliveries"))
 
 
-def _events(_root: Any, event: FromClause, builder: Builder) -> Listing:
+def _wanted_events(event: FromClause, builder: Builder) -> list[Sql]:
     arguments = builder.arguments
     where = [] if arguments["types"] is None else [among(event.c.type, arguments["types"])]
     if ref := arguments["task_id"]:
         # By its id, a task's events are found even once it is deleted.
         where.append(event.c.task_id == (ref.typed() if ref.kind is str else task_lists.id_of(ref, builder)))
-    if through := arguments.get("through"):
+    return where
+
+
+def _events(_root: Any, event: FromClause, builder: Builder) -> Listing:
+    where = _wanted_events(event, builder)
+    if through := builder.arguments.get("through"):
         where.append(event.c.position <= through.like(event.c.position))
-    return Listing(where, event.c.position, ties_descending=arguments.get("newest_first", False))
+    return Listing(where, event.c.position, ties_descending=builder.arguments.get("newest_first", False))
 
 
 events = pages_of(EVENT, _events, cursors.EVENTS, limits.LONG_PAGE)
+
+
+@Source
+def report_events(_root: Any, builder: Builder) -> Sql:
+    """The latest reports of the attempts in `attempt_ids`, as events that all have the cursor of `position`."""
+    named = is_any(tables.reports.c.attempt_id, builder.arguments["attempt_ids"].typed(Ids))
+    event = reports.as_events(named, builder.arguments["position"].like(tables.events.c.position))
+    return json_rows(builder.rows(event, and_(true(), *_wanted_events(event, builder)).is_(True)))

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from sqlalchemy import Boolean, FromClause, Text, and_, false, func, not_, or_
+from sqlalchemy import Boolean, FromClause, Text, and_, func, not_, or_
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from ..domain.vocabulary import EventType, TaskStatus, UnclaimableReason
@@ -18,10 +18,6 @@ _RELATIONS = ("parentId", "blockedByIds", "links")
 
 def is_own(row: FromClause) -> Sql:
     return row.c.requester_id == CALLER
-
-
-def never(_row: FromClause) -> Sql:
-    return false()
 
 
 def may_see(task: FromClause) -> Sql:
@@ -97,8 +93,17 @@ def holding_back(task: FromClause) -> Sql:
     )
 
 
+def unclaimable_reasons(task: FromClause) -> Sql:
+    """A resource is left out, since it is mostly other people's tasks that take one."""
+    return readiness.unclaimable_reasons(task, holding_back, readiness.never)
+
+
+def unoffered_reasons(task: FromClause) -> Sql:
+    return readiness.unoffered_reasons(task, holding_back, readiness.never)
+
+
 def claimable(task: FromClause) -> Sql:
-    return readiness.unclaimable_reasons(task, holding_back) == readiness.NO_REASONS
+    return unclaimable_reasons(task) == readiness.NO_REASONS
 
 
 def _in_stopped_plan(task: FromClause) -> Sql:

@@ -124,6 +124,7 @@ def conditions(task: FromClause, given: Arguments, builder: Builder) -> list[Sql
         ),
         "query": lambda search: _matches_query(task, search),
         "status": lambda statuses: among(c.status, statuses),
+        "awaiting": lambda kind: c.awaiting == constant(kind),
         "outstanding": lambda wanted: among(c.status, [s for s in TaskStatus if (s in OUTSTANDING) == wanted]),
         "priority": lambda priorities: among(c.urgency, [URGENCY[priority] for priority in priorities]),
         "labels": lambda labels: c.labels.contains(labels.like(c.labels)),

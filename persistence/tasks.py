@@ -4,12 +4,21 @@ from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from functools import cache
 
-from sqlalchemy import FromClause, Integer, Text, delete, func, null, or_, update
+from sqlalchemy import FromClause, Integer, Text, delete, func, null, or_, select, update
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from ..domain.rows import LinkRow, TaskRow
 from ..domain.search import fold
-from ..domain.vocabulary import OUTSTANDING, URGENCY, Priority, TaskRef, TaskStatus, UnclaimableReason
+from ..domain.vocabulary import (
+    OUTSTANDING,
+    URGENCY,
+    ApprovalKind,
+    Priority,
+    Review,
+    TaskRef,
+    TaskStatus,
+    UnclaimableReason,
+)
 from . import readiness, requesters
 from .engine.database import Session
 from .engine.statements import (
@@ -27,10 +36,11 @@ from .engine.statements import (
     query,
     whole,
 )
-from .tables import activities, activity_tasks, task_numbers, task_versions, tasks, usage_entries
+from .tables import activities, activity_tasks, task_numbers, task_versions, tasks, usage_entries, workspaces
 
 # The queue that is open to every agent.
 COMMON_LANE = "00000000-0000-0000-0000-000000000000"
+REVIEW_LANE = "00000000-0000-0000-0000-000000000001"
 
 _YEAR_ONE = datetime.min.replace(tzinfo=UTC)
 # More microseconds than there are until the year 10000.
@@ -38,8 +48,8 @@ _NEVER = 2**59 - 1
 
 _VISIBLE = requesters.may_see(tasks)
 _BRIEFLY = (
-    *("id", "number", "requester_id", "status", "archived_at", "ancestor_ids"),
-    *("claim_id", "claim_owner_id", "claim_expires_at"),
+    *("id", "number", "requester_id", "status", "revision", "review", "awaiting", "archived_at", "ancestor_ids"),
+    *("claim_id", "claim_owner_id", "claim_expires_at", "unread_instruction_ids"),
 )
 
 
@@ -52,7 +62,7 @@ class FoundTask(TaskRow, total=False):
 def restated(task: TaskRow) -> TaskRow:
     """The columns that exist for indexes."""
     assignee = task["assigned_agent_id"] if task["status"] == TaskStatus.OPEN else None
-    lane = assignee or task["team_id"] or COMMON_LANE
+    lane = REVIEW_LANE if task["awaiting"] == ApprovalKind.REVIEW else assignee or task["team_id"] or COMMON_LANE
     return {"urgency": URGENCY[task["priority"]], "lane": lane, "title_key": fold(task["title"])}
 
 
@@ -69,7 +79,8 @@ def link(task: TaskRow, record_id: str) -> LinkRow:
 
 
 def for_deciding(task: FromClause) -> list[Sql]:
-    return [*whole(task), readiness.unclaimable_reasons(task).label("_unclaimable_reasons")]
+    """Resources are left to resolvers/tasks/resources.py, so that other writes do not pay for them."""
+    return [*whole(task), readiness.unclaimable_reasons(task, taken=readiness.never).label("_unclaimable_reasons")]
 
 
 @cache
@@ -85,7 +96,8 @@ def _take_numbers() -> Statement:
     # in order, so a task that survives a crash brings its number with it.
     relaxed = func.set_config(constant("synchronous_commit"), constant("off"), constant("on"))
     rows = taken.returning(last, relaxed).cte()
-    return Statement(rows.select().with_only_columns(rows.c.last_number).scalar_subquery(), rows)
+    review = query(workspaces, workspaces.c.default_review).scalar_subquery()
+    return Statement(select(func.json_build_array(rows.c.last_number, review)).scalar_subquery(), rows)
 
 
 def _reserve_numbers() -> Statement:
@@ -144,10 +156,11 @@ async def find_many(session: Session, refs: Collection[TaskRef]) -> dict[TaskRef
     return {ref: task for task in rows for ref in (task["id"], task["number"])}
 
 
-async def take_numbers(session: Session, count: int) -> range:
+async def take_numbers(session: Session, count: int) -> tuple[range, Review]:
+    """Also returns the workspace's default review, which saves each creation a statement."""
     assert not session.in_transaction, "the transaction would hold the counter, and would not wait for the disk"
-    last: int = await session.run(_TAKE_NUMBERS, count=count)
-    return range(last - count + 1, last + 1)
+    last, default_review = await session.run(_TAKE_NUMBERS, count=count)
+    return range(last - count + 1, last + 1), default_review
 
 
 async def reserve_numbers(session: Session, source: str, through: int) -> None:

@@ -6,7 +6,7 @@ from ..domain import limits
 from ..persistence.selection.builder import Arguments
 from .core.fields import field
 from .refusals import Problem
-from .tasks.types import Activity, Record, Task
+from .tasks.types import Activity, Attempt, Record, Task
 from .webhooks.types import Webhook, WebhookDelivery
 from .workspace.members import Agent, Team
 from .workspace.types import CustomField, Workspace
@@ -43,6 +43,11 @@ class TaskDeletedPayload(Payload):
 @strawberry.type(description="An activity that was appended or redacted.")
 class ActivityPayload(Payload):
     activity: Activity = field("The activity.")
+
+
+@strawberry.type(description="An attempt that was reported on.")
+class AttemptPayload:
+    attempt: Attempt = field("The attempt.")
 
 
 @strawberry.type(description="Text that was erased.")

@@ -151,7 +151,8 @@ class Query:
 class Subscription:
     @without_null_defaults
     @strawberry.subscription(
-        description="Every event after the cursor, or from now if there is none: each once, in the feed's order.",
+        description="Every event after the cursor, or from now if there is none: each once, in the feed's order. "
+        "ATTEMPT_REPORTED events come in between. They are not kept, and repeat the cursor of the event before.",
         metadata={Hints: Hints()},
     )
     async def events(self, info: Info, filter: WhichEvents = None, after: After = None) -> AsyncGenerator[Event, None]:

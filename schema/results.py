@@ -66,6 +66,9 @@ HeldClaimResult = Annotated[
 TaskCompleteResult = Annotated[
     payloads.TaskPayload | _Stale | ClaimLost | InvalidOutcome | InvalidState, strawberry.union("TaskCompleteResult")
 ]
+AttemptReportResult = Annotated[
+    payloads.AttemptPayload | InvalidInput | Forbidden | NotFound | ClaimLost, strawberry.union("AttemptReportResult")
+]
 ActivityResult = Annotated[payloads.ActivityPayload | _Absent | InvalidState, strawberry.union("ActivityResult")]
 RedactionResult = Annotated[payloads.RedactionPayload | _Absent, strawberry.union("RedactionResult")]
 UsageResult = Annotated[payloads.UsagePayload | _Absent, strawberry.union("UsageResult")]

@@ -24,6 +24,7 @@ _SELECTIONS = {
     "TasksPayload": f"replayed tasks {{ {TASK} }}",
     "TaskDeletedPayload": "replayed deletedId",
     "ActivityPayload": "replayed activity { id type body sourceRefs redactedAt attempt { id } }",
+    "AttemptPayload": "attempt { progress output }",
     "UsagePayload": "replayed budgetExhausted task { id revision }",
     "RecordPayload": "replayed record { id revision type name description externalRef archivedAt }",
     "AgentPayload": "replayed token agent { id name kind role subject revokedAt }",
@@ -98,7 +99,8 @@ class Client:
 
     async def send(self, mutation, /, select=None, **given):
         """Any member of the result union. `select` replaces the payload's usual selection; the key is optional."""
-        return await self.read(mutation_document(mutation, select), input={"idempotencyKey": str(uuid4())} | given)
+        key = {} if mutation == "attemptReport" else {"idempotencyKey": str(uuid4())}
+        return await self.read(mutation_document(mutation, select), input=key | given)
 
     async def do(self, mutation, /, select=None, **given):
         result = await self.send(mutation, select, **given)

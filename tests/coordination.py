@@ -96,3 +96,12 @@ async def overlap(sql, *requests):
         return await asyncio.gather(*running)
     finally:
         await sql.execute("DROP FUNCTION wait_to_commit CASCADE")
+
+
+async def instruct(client, task, body="Use Decimal"):
+    return (await client.do("activityAppend", type="INSTRUCTION", body=body, taskIds=[task["id"]]))["activity"]
+
+
+async def code_of(client, mutation, /, **given):
+    """The code of the refusal, or None if there was none."""
+    return (await client.send(mutation, **given)).get("code")

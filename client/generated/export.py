@@ -10,6 +10,8 @@ class WorkspaceScalarsInWorkspaceChanges(TypedDict):
     autoAssign: bool
     contributorsTakeOver: bool
     defaultMaxAttempts: int
+    defaultReview: vocabulary.Review
+    exclusiveAssignment: bool
     name: str
     reminderIntervalSeconds: int
 
@@ -27,7 +29,7 @@ class HeaderResult(TypedDict):
 
 _Settings = ' fragment Settings on Workspace { id ...WorkspaceScalarsInWorkspaceChanges customFields { key type options } }'
 
-_WorkspaceScalarsInWorkspaceChanges = ' fragment WorkspaceScalarsInWorkspaceChanges on Workspace { autoAssign contributorsTakeOver defaultMaxAttempts name reminderIntervalSeconds }'
+_WorkspaceScalarsInWorkspaceChanges = ' fragment WorkspaceScalarsInWorkspaceChanges on Workspace { autoAssign contributorsTakeOver defaultMaxAttempts defaultReview exclusiveAssignment name reminderIntervalSeconds }'
 
 def header() -> ReadOperation[HeaderResult]:
     return ReadOperation('query Header { workspace { ...Settings } }' + _Settings + _WorkspaceScalarsInWorkspaceChanges, {})
@@ -61,6 +63,8 @@ class TaskScalarsInImportedTask(TypedDict):
     number: int
     payloadRef: str | None
     priority: vocabulary.Priority
+    resources: list[str]
+    review: vocabulary.Review
     revision: int
     status: vocabulary.TaskStatus
     title: str
@@ -101,8 +105,12 @@ class AttemptScalarsInImportedAttempt(TypedDict):
     claimedAt: str
     endedAt: str | None
     expiresAt: str
+    isReview: bool
     number: int
+    output: str | None
+    progress: str | None
     reason: str | None
+    reportedAt: str | None
     state: vocabulary.AttemptState
 
 class AttemptsNodes(AttemptScalarsInImportedAttempt):
@@ -117,6 +125,8 @@ class Attempts(TypedDict):
 class ApprovalScalarsInImportedApproval(TypedDict):
     decidedAt: str | None
     decision: str | None
+    kind: vocabulary.ApprovalKind
+    options: list[str]
     reason: str
     requestedAt: str
     state: vocabulary.ApprovalState
@@ -200,7 +210,7 @@ class TasksResult(TypedDict):
 
 _Task = ' fragment Task on Task { id ...TaskScalarsInImportedTask requesterRef: requester { id } assignedAgentRef: assignedAgent { id } teamRef: team { id } parentRef: parent { id } outcomeRef: outcome { id } recordRefs: links { record { id } } blockedByRefs: blockedBy(first: 20) { ...Blockers } attempts(first: 10) { ...Attempts } approvals(first: 5) { ...Approvals } activities(first: 8) { ...Activities } usageEntries(first: 20) { ...UsageEntries } }'
 
-_TaskScalarsInImportedTask = ' fragment TaskScalarsInImportedTask on Task { archivedAt budgetTokens budgetUsd completedAt countedAttempts createdAt customFields deferred description dueAt failureReason input intent labels maxAttempts notBefore number payloadRef priority revision status title updatedAt }'
+_TaskScalarsInImportedTask = ' fragment TaskScalarsInImportedTask on Task { archivedAt budgetTokens budgetUsd completedAt countedAttempts createdAt customFields deferred description dueAt failureReason input intent labels maxAttempts notBefore number payloadRef priority resources review revision status title updatedAt }'
 
 _Blockers = ' fragment Blockers on TaskConnection { nodes { id number } pageInfo { ...NextPage } }'
 
@@ -208,11 +218,11 @@ _NextPage = ' fragment NextPage on PageInfo { hasNextPage endCursor }'
 
 _Attempts = ' fragment Attempts on AttemptConnection { nodes { id ...AttemptScalarsInImportedAttempt ownerRef: owner { id } endedByRef: endedBy { id } } pageInfo { ...NextPage } }'
 
-_AttemptScalarsInImportedAttempt = ' fragment AttemptScalarsInImportedAttempt on Attempt { checkpoint claimedAt endedAt expiresAt number reason state }'
+_AttemptScalarsInImportedAttempt = ' fragment AttemptScalarsInImportedAttempt on Attempt { checkpoint claimedAt endedAt expiresAt isReview number output progress reason reportedAt state }'
 
 _Approvals = ' fragment Approvals on ApprovalConnection { nodes { id ...ApprovalScalarsInImportedApproval requestedByRef: requestedBy { id } decidedByRef: decidedBy { id } } pageInfo { ...NextPage } }'
 
-_ApprovalScalarsInImportedApproval = ' fragment ApprovalScalarsInImportedApproval on Approval { decidedAt decision reason requestedAt state superseded }'
+_ApprovalScalarsInImportedApproval = ' fragment ApprovalScalarsInImportedApproval on Approval { decidedAt decision kind options reason requestedAt state superseded }'
 
 _Activities = ' fragment Activities on ActivityConnection { nodes { ...Activity } pageInfo { ...NextPage } }'
 

@@ -10,6 +10,8 @@ class WorkspaceScalarsInWorkspaceChanges(TypedDict):
     autoAssign: bool
     contributorsTakeOver: bool
     defaultMaxAttempts: int
+    defaultReview: vocabulary.Review
+    exclusiveAssignment: bool
     name: str
     reminderIntervalSeconds: int
 
@@ -34,7 +36,7 @@ class TargetResult(TypedDict):
 
 _Settings = ' fragment Settings on Workspace { id ...WorkspaceScalarsInWorkspaceChanges customFields { key type options } }'
 
-_WorkspaceScalarsInWorkspaceChanges = ' fragment WorkspaceScalarsInWorkspaceChanges on Workspace { autoAssign contributorsTakeOver defaultMaxAttempts name reminderIntervalSeconds }'
+_WorkspaceScalarsInWorkspaceChanges = ' fragment WorkspaceScalarsInWorkspaceChanges on Workspace { autoAssign contributorsTakeOver defaultMaxAttempts defaultReview exclusiveAssignment name reminderIntervalSeconds }'
 
 def target() -> ReadOperation[TargetResult]:
     return ReadOperation('query Target { workspace { ...Settings } tasks(filter: { includeArchived: true }, first: 1) { nodes { id } } }' + _Settings + _WorkspaceScalarsInWorkspaceChanges, {})

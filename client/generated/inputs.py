@@ -36,6 +36,7 @@ class LinkInput(TypedDict):
 class TaskFilter(TypedDict):
     assignedAgentId: NotRequired[str | int | None]
     attemptsExhausted: NotRequired[bool | None]
+    awaiting: NotRequired[vocabulary.ApprovalKind | None]
     claimExpired: NotRequired[bool | None]
     claimOwnerId: NotRequired[str | int | None]
     claimable: NotRequired[bool | None]
@@ -88,6 +89,8 @@ class TaskCreateInput(TypedDict):
     payloadRef: NotRequired[str | None]
     priority: NotRequired[vocabulary.Priority | None]
     requesterId: NotRequired[str | int | None]
+    resources: NotRequired[list[str] | None]
+    review: NotRequired[vocabulary.Review | None]
     status: NotRequired[vocabulary.SettableStatus | None]
     teamId: NotRequired[str | int | None]
     title: str
@@ -113,6 +116,8 @@ class TaskChanges(TypedDict):
     parentId: NotRequired[str | int | None]
     payloadRef: NotRequired[str | None]
     priority: NotRequired[vocabulary.Priority | None]
+    resources: NotRequired[list[str] | None]
+    review: NotRequired[vocabulary.Review | None]
     status: NotRequired[vocabulary.SettableStatus | None]
     teamId: NotRequired[str | int | None]
     title: NotRequired[str | None]
@@ -142,6 +147,7 @@ class TaskClaimRenewInput(TypedDict):
     id: str | int
     idempotencyKey: NotRequired[str | None]
     leaseSeconds: NotRequired[int]
+    readThrough: NotRequired[str | int | None]
 
 class TaskClaimReleaseInput(TypedDict):
     checkpoint: NotRequired[Any | None]
@@ -166,6 +172,7 @@ class TaskCompleteInput(TypedDict):
     idempotencyKey: NotRequired[str | None]
     outcome: NotRequired[OutcomeInput | None]
     outcomeId: NotRequired[str | int | None]
+    readThrough: NotRequired[str | int | None]
 
 class HeldClaimReasonInput(TypedDict):
     checkpoint: NotRequired[Any | None]
@@ -179,6 +186,7 @@ class TaskApproveInput(TypedDict):
     expectedRevision: int
     id: str | int
     idempotencyKey: NotRequired[str | None]
+    readThrough: NotRequired[str | int | None]
     reason: NotRequired[str | None]
 
 class TaskRejectInput(TypedDict):
@@ -215,6 +223,8 @@ class TaskDraft(TypedDict):
     priority: NotRequired[vocabulary.Priority | None]
     ref: NotRequired[str | None]
     requesterId: NotRequired[str | int | None]
+    resources: NotRequired[list[str] | None]
+    review: NotRequired[vocabulary.Review | None]
     status: NotRequired[vocabulary.SettableStatus | None]
     teamId: NotRequired[str | int | None]
     title: str
@@ -254,6 +264,8 @@ class WorkspaceChanges(TypedDict):
     autoAssign: NotRequired[bool | None]
     contributorsTakeOver: NotRequired[bool | None]
     defaultMaxAttempts: NotRequired[int | None]
+    defaultReview: NotRequired[vocabulary.Review | None]
+    exclusiveAssignment: NotRequired[bool | None]
     name: NotRequired[str | None]
     reminderIntervalSeconds: NotRequired[int | None]
 
@@ -292,7 +304,10 @@ class ImportedApproval(TypedDict):
     decidedByRef: NotRequired[str | None]
     decision: NotRequired[str | None]
     externalId: str
+    kind: NotRequired[vocabulary.ApprovalKind | None]
     number: NotRequired[int | None]
+    options: NotRequired[list[str] | None]
+    outcomeRef: NotRequired[str | None]
     reason: str
     requestedAt: str
     requestedByRef: str
@@ -307,9 +322,14 @@ class ImportedAttempt(TypedDict):
     endedByRef: NotRequired[str | None]
     expiresAt: str
     externalId: str
+    isReview: NotRequired[bool | None]
     number: NotRequired[int | None]
+    outcomeRef: NotRequired[str | None]
+    output: NotRequired[str | None]
     ownerRef: str
+    progress: NotRequired[str | None]
     reason: NotRequired[str | None]
+    reportedAt: NotRequired[str | None]
     state: vocabulary.AttemptState
     taskRef: NotRequired[str | None]
 
@@ -356,6 +376,8 @@ class ImportedTask(TypedDict):
     recordRefs: NotRequired[list[str] | None]
     requesterRef: NotRequired[str | None]
     resolution: NotRequired[str | None]
+    resources: NotRequired[list[str] | None]
+    review: NotRequired[vocabulary.Review | None]
     revision: NotRequired[int | None]
     status: NotRequired[vocabulary.TaskStatus | None]
     teamRef: NotRequired[str | None]
@@ -403,4 +425,4 @@ class RevisionInput(TypedDict):
     idempotencyKey: NotRequired[str | None]
 
 JSON_FIELDS = frozenset(['checkpoint', 'customFields', 'data', 'input', 'payload', 'set'])
-ENUM_FIELDS = frozenset(['code', 'direction', 'eventType', 'kind', 'previousStatus', 'priority', 'reasons', 'role', 'sort', 'state', 'status', 'type', 'types', 'unclaimableReasons', 'unofferedReasons'])
+ENUM_FIELDS = frozenset(['awaiting', 'code', 'defaultReview', 'direction', 'eventType', 'kind', 'previousStatus', 'priority', 'reasons', 'review', 'role', 'sort', 'state', 'status', 'type', 'types', 'unclaimableReasons', 'unofferedReasons'])

@@ -98,6 +98,8 @@ class TaskScalarsInTaskChanges(TypedDict):
     notBefore: str | None
     payloadRef: str | None
     priority: vocabulary.Priority
+    resources: list[str]
+    review: vocabulary.Review
     status: vocabulary.TaskStatus
     title: str
 
@@ -134,7 +136,7 @@ _WholeTask = ' fragment WholeTask on Task { ...Task requester { id } claimable u
 
 _Task = ' fragment Task on Task { id number revision title description status priority labels customFields intent payloadRef input dueAt notBefore assignedAgent { id } team { id } parent { id } outcome { id } failureReason links { record { type id } } claim { id owner { id } expiresAt expired attemptNumber } completedAt archivedAt }'
 
-_TaskScalarsInTaskChanges = ' fragment TaskScalarsInTaskChanges on Task { budgetTokens budgetUsd customFields description dueAt input intent labels maxAttempts notBefore payloadRef priority status title }'
+_TaskScalarsInTaskChanges = ' fragment TaskScalarsInTaskChanges on Task { budgetTokens budgetUsd customFields description dueAt input intent labels maxAttempts notBefore payloadRef priority resources review status title }'
 
 def get(id: str | int, archived: bool, handoff: bool) -> ReadOperation[GetResult]:
     return ReadOperation('query Get($id: ID!, $archived: Boolean!, $handoff: Boolean!) { task(id: $id, includeArchived: $archived) { ...WholeTask handoff @include(if: $handoff) } }' + _Task + _TaskScalarsInTaskChanges + _WholeTask, {'id': id, 'archived': archived, 'handoff': handoff})

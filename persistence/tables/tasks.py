@@ -1,12 +1,17 @@
 from sqlalchemy import CheckConstraint, text
 
 from ...domain import rows
-from ...domain.vocabulary import OUTSTANDING, ApprovalState, AttemptState, Priority, TaskStatus
+from ...domain.vocabulary import OUTSTANDING, ApprovalKind, ApprovalState, AttemptState, Priority, Review, TaskStatus
 from .columns import index, listed, named_index, one_of, owned_by, refers, tenant_table
 
 _OUTSTANDING = f"status = {listed(OUTSTANDING)}"
 # A walk that filters on only these need not visit the table.
 _MOST_FILTERED = ["status", "urgency", "archived_at"]
+_QUEUED = (
+    "archived_at IS NULL"
+    " AND (status = 'OPEN' AND holds = '{}' OR status = 'IN_PROGRESS' OR awaiting = 'REVIEW' AND review = 'ANYONE')"
+)
+_BEST_FIRST = (text("urgency DESC"), "due_at", "created_at", "id")
 
 tasks = tenant_table(
     "tasks",
@@ -17,9 +22,11 @@ tasks = tenant_table(
     refers("parent_id", "tasks"),
     one_of("status", TaskStatus),
     one_of("priority", Priority),
+    one_of("review", Review),
+    CheckConstraint("(awaiting IS NOT NULL) = (status = 'AWAITING_APPROVAL')", "awaiting_a_kind"),
     CheckConstraint(
         "num_nonnulls(claim_id, claim_owner_id, claim_expires_at, claim_lease_seconds)"
-        " = CASE status WHEN 'IN_PROGRESS' THEN 4 ELSE 0 END",
+        " = CASE WHEN status = 'IN_PROGRESS' OR awaiting = 'REVIEW' AND claim_id IS NOT NULL THEN 4 ELSE 0 END",
         "claimed_while_in_progress",
     ),
     CheckConstraint(
@@ -49,12 +56,10 @@ tasks = tenant_table(
     named_index(
         "tasks_queue",
         "lane",
-        text("urgency DESC"),
-        "due_at",
-        "created_at",
-        "id",
-        where="archived_at IS NULL AND (status = 'OPEN' AND holds = '{}' OR status = 'IN_PROGRESS')",
+        *_BEST_FIRST,
+        where=_QUEUED,
     ),
+    named_index("tasks_needing_several", *_BEST_FIRST, where=f"cardinality(resources) > 1 AND {_QUEUED}"),
 )
 
 task_numbers = tenant_table("task_numbers", rows.TaskNumbersRow, key=[])
@@ -104,9 +109,24 @@ attempts = tenant_table(
     refers("owner_id", "agents"),
     one_of("ended_as", [state for state in AttemptState if state != AttemptState.ACTIVE]),
     CheckConstraint("(ended_as IS NULL) = (ended_at IS NULL)", "ended_with_a_time"),
-    CheckConstraint("(outcome_id IS NOT NULL) = (ended_as IS NOT DISTINCT FROM 'COMPLETED')", "completed_with_outcome"),
+    CheckConstraint(
+        "(outcome_id IS NOT NULL) = coalesce(ended_as = ANY('{COMPLETED,SUBMITTED}'), false)", "completed_with_outcome"
+    ),
     index("attempts_by_task", "task_id", "number", unique=True),
     index("attempts_one_open", "task_id", unique=True, where="ended_at IS NULL"),
+)
+
+# Apart from `attempts`, since it is rewritten every few seconds.
+reports = tenant_table(
+    "reports",
+    rows.ReportRow,
+    owned_by("attempt_id", "attempts"),
+    index("reports_by_time", "reported_at"),
+    key=["attempt_id"],
+)
+
+resources = tenant_table(
+    "resources", rows.ResourceRow, owned_by("task_id", "tasks"), index("resources_by_task", "task_id"), key=["name"]
 )
 
 approvals = tenant_table(
@@ -116,6 +136,8 @@ approvals = tenant_table(
     refers("requested_by_id", "agents"),
     refers("decided_by_id", "agents"),
     one_of("state", ApprovalState),
+    one_of("kind", ApprovalKind),
+    CheckConstraint("(outcome_id IS NOT NULL) = (kind = 'REVIEW')", "review_with_outcome"),
     index("approvals_by_task", "task_id", "task_revision", unique=True),
     index("approvals_one_pending", "task_id", unique=True, where="state = 'PENDING'"),
 )

@@ -115,6 +115,7 @@ def roles(*allowed: Role) -> Permit[Any]:
     return permit
 
 
+AUTHORS = roles(Role.REQUESTER, *WORKING_ROLES)
 WORKERS = roles(*WORKING_ROLES)
 ADMINS = roles(Role.ADMIN)
 

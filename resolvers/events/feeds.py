@@ -5,13 +5,14 @@ from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable
 from contextlib import asynccontextmanager, suppress
 from contextvars import Context
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any
 
+from ...domain import timestamps
 from ...domain.callers import Caller
 from ...domain.rows import EventRow
 from ...domain.vocabulary import EventType
-from ...persistence import events
+from ...persistence import events, reports
 from ...persistence.engine.database import Database, Session
 from ..core.jobs import Signal, repeat
 
@@ -22,6 +23,9 @@ _POLL_SECONDS = 1
 # Notifications do not cross a pooler.
 _POOLED_POLL_SECONDS = 0.1
 _RECENT = 2_000
+_REPORT_GAP_SECONDS = 0.5
+# Each look for reports reaches back this far before the last, for those that were slow to commit.
+_REPORT_OVERLAP_SECONDS = 2
 _CHANGES_ACCESS = (EventType.AGENT_UPDATED, EventType.AGENT_REVOKED, EventType.AGENT_TOKEN_REPLACED)
 
 
@@ -37,6 +41,11 @@ class Feed:
         self.followers = 0
         self.nudged = asyncio.Event()
         self._recent: deque[EventRow] = deque(maxlen=_RECENT)
+        # How many reports have been seen here, and the latest of them.
+        self.report_count = 0
+        self._reports: deque[EventRow] = deque(maxlen=10 * _RECENT)
+        # The time of the last look for reports, and the ids that it found.
+        self._looked_at, self._found = "", set[str]()
         self._shared_reads: dict[Hashable, asyncio.Future[Any]] = {}
         self._reading = asyncio.Lock()
         # In a context of its own, or its logs would name the request that happened to start it.
@@ -53,6 +62,12 @@ class Feed:
             return None
         return list(takewhile(lambda event: event["position"] > position, reversed(self._recent)))
 
+    def reports_since(self, count: int) -> list[EventRow]:
+        """Outlines of the reports after the first `count`, one for each attempt."""
+        return list(
+            {each["subject_id"]: each for each in islice(reversed(self._reports), self.report_count - count)}.values()
+        )
+
     async def shared(self, key: Hashable, read: Callable[[], Awaitable[Any]]) -> Any:
         """Subscribers who want the same thing at the same time share one read."""
         reading = self._shared_reads.get(key)
@@ -67,6 +82,19 @@ class Feed:
             await asyncio.wait_for(self.nudged.wait(), seconds)
         self.nudged.clear()
         await self._read()
+        await self._read_reports()
+
+    async def _read_reports(self) -> None:
+        now = self.session.now
+        if self._looked_at and now < timestamps.later(self._looked_at, _REPORT_GAP_SECONDS):
+            return
+        found = await reports.outlines(self.session, timestamps.later(self._looked_at or now, -_REPORT_OVERLAP_SECONDS))
+        new = [report for report in found if report["id"] not in self._found]
+        self._looked_at, self._found = now, {report["id"] for report in found}
+        if new:
+            self._reports.extend(new)
+            self.report_count += len(new)
+            self.advanced.send()
 
     async def _read(self) -> None:
         async with self._reading:

@@ -47,14 +47,18 @@ async def follow(context: Context, filter: EventFilter | None, after: str | None
     """For one subscriber. server/live/subscriptions.py does the same for many, sharing their reads."""
     async with context.backend.feeds.following(context.caller.workspace_id) as feed:
         await feed.catch_up()
-        position = feed.head if after is None else cursors.event_position(after)
+        position, reported = feed.head if after is None else cursors.event_position(after), feed.report_count
         while True:
             head, fresh = feed.head, Context(context.backend, context.caller)
             found = await page(fresh, filter, Direction.ASC, LIVE_PAGE, cursors.event_cursor(position))
             for event in found.nodes:
                 position = cursors.event_position(event.cursor)
                 yield event
-            if not found.page_info.has_next_page:
-                position = max(position, head)
-                while feed.head <= position:
-                    await feed.advanced.wait()
+            if found.page_info.has_next_page:
+                continue
+            position, reports, reported = max(position, head), feed.reports_since(reported), feed.report_count
+            latest = wanted(filter) | {"attempt_ids": [each["subject_id"] for each in reports], "position": position}
+            for event in await fresh.load(list[Event], relations.report_events, None, **latest) if reports else ():
+                yield event
+            while feed.head <= position and feed.report_count == reported:
+                await feed.advanced.wait()

@@ -5,8 +5,17 @@ from typing import TypeVar
 from sqlalchemy import Column
 
 from ...domain.imports import Kind
-from ...domain.rows import ActivityRow, ApprovalRow, AttemptRow, TaskRow
-from ...domain.vocabulary import UNSUCCESSFUL, ActivityType, AttemptState, TaskStatus
+from ...domain.rows import ActivityRow, ApprovalRow, AttemptRow, ReportRow, TaskRow
+from ...domain.vocabulary import (
+    FINAL,
+    UNSUCCESSFUL,
+    ActivityType,
+    ApprovalKind,
+    ApprovalState,
+    AttemptState,
+    Review,
+    TaskStatus,
+)
 from ...persistence import imports, tables, tasks
 from ...persistence.engine import lookups
 from ...schema.imports.entries import ImportedApproval, ImportedAttempt, ImportedTask, numbers_of
@@ -34,7 +43,7 @@ async def take_numbers(write: Write, ledger: Ledger) -> dict[str, int]:
     numbers = {path: number for number, path in wishes.items() if number not in taken}
     rest = [path for path in entries if path not in numbers]
     ledger.remarks += [(path, "has a new number, as its own was not free") for path in rest if entries[path].number]
-    fresh = await tasks.take_numbers(write.session, len(rest)) if rest else ()
+    fresh = (await tasks.take_numbers(write.session, len(rest)))[0] if rest else ()
     return numbers | dict(zip(rest, fresh, strict=True))
 
 
@@ -49,9 +58,12 @@ async def add(write: Write, ledger: Ledger, numbers: dict[str, int]) -> None:
     entries, drafts = ledger.new("tasks", ledger.batch.tasks), list[create.Draft]()
     for path, entry in entries.items():
         task, blocker_ids = _task(write, ledger, entry, numbers[path]), ledger.ids_of("tasks", entry.blocked_by_refs)
-        drafts.append(create.Draft(task, blocker_ids, entry.external_id, f"{path}.parentRef"))
+        review = entry.review or (Review.NONE if entry.status in FINAL else None)
+        drafts.append(create.Draft(task, blocker_ids, review, entry.external_id, f"{path}.parentRef"))
     named = {task_id for draft in drafts for task_id in (draft.task["parent_id"], *draft.blocker_ids) if task_id}
-    await create.add(write, drafts, await ledger.stored_tasks(named - {draft.task["id"] for draft in drafts}))
+    stored = await ledger.stored_tasks(named - {draft.task["id"] for draft in drafts})
+    (workspace,) = await lookups.rows(write.session, tables.workspaces)
+    await create.add(write, drafts, stored, workspace["default_review"])
     await agents.retire_if_unable(write, [draft.task["assigned_agent_id"] for draft in drafts])
     for entry, (task, *_) in zip(entries.values(), drafts, strict=True):
         if task["outcome_id"] and not entry.outcome_ref:
@@ -90,8 +102,9 @@ async def _in_gaps(
 
 
 def _task(write: Write, ledger: Ledger, entry: ImportedTask, number: int) -> TaskRow:
-    attempt_count, placed = max(numbers_of(entry.attempts), default=0), numbers_of(entry.approvals)
-    superseded = [place for place, approval in zip(placed, entry.approvals or (), strict=True) if approval.superseded]
+    approvals = entry.approvals or []
+    attempt_count, placed = max(numbers_of(entry.attempts), default=0), numbers_of(approvals)
+    superseded = [place for place, approval in zip(placed, approvals, strict=True) if approval.superseded]
     created_at, updated_at = entry.span(write.now, entry.completed_at)
     values: TaskRow = {
         "id": ledger.ids["tasks"][entry.external_id],
@@ -107,6 +120,10 @@ def _task(write: Write, ledger: Ledger, entry: ImportedTask, number: int) -> Tas
         "created_at": created_at,
         "updated_at": updated_at,
         "archived_at": entry.archived_at,
+        "awaiting": next(
+            (a.kind or ApprovalKind.PERMISSION for a in approvals if a.state == ApprovalState.PENDING), None
+        ),
+        "author_ids": list({ledger.agent_or_caller(ref) for ref in _author_refs(ledger, approvals)}),
         "attempt_count": attempt_count,
         "counted_attempts": min(entry.counted_attempts or 0, attempt_count),
         # Approvals are placed at revisions 1, 2 and so on, and those that are superseded are always the oldest.
@@ -121,6 +138,12 @@ def _task(write: Write, ledger: Ledger, entry: ImportedTask, number: int) -> Tas
     return create.new_task(write, entry, values)
 
 
+def _author_refs(ledger: Ledger, approvals: list[ImportedApproval]) -> list[str | None]:
+    submitters = {approval.outcome_ref: approval.requested_by_ref for approval in approvals if approval.outcome_ref}
+    activities = ledger.batch.activities if submitters else None
+    return [*submitters.values(), *(each.author_ref for each in activities or () if each.external_id in submitters)]
+
+
 def _add_outcome(write: Write, task: TaskRow, resolution: str | None) -> None:
     body = f"{_FINISHED_ELSEWHERE}\n\n{resolution}" if resolution else _FINISHED_ELSEWHERE
     outcome: ActivityRow = {"id": str(task["outcome_id"]), "type": ActivityType.TASK_OUTCOME, "body": body}
@@ -133,19 +156,30 @@ def _add_attempt(write: Write, ledger: Ledger, entry: ImportedAttempt, task: Tas
         "task_id": task["id"],
         "number": number,
         "owner_id": ledger.ids["agents"][entry.owner_ref],
+        "is_review": entry.is_review or False,
         "claimed_at": entry.claimed_at,
         "expires_at": entry.expires_at,
         "ended_as": entry.state,
         "ended_at": entry.ended_at or entry.expires_at,
         "ended_by_id": ledger.ids["agents"].get(entry.ended_by_ref),
-        "outcome_id": task["outcome_id"] if entry.state == AttemptState.COMPLETED else None,
+        "outcome_id": ledger.ids["activities"].get(entry.outcome_ref),
         "reason": entry.reason,
         "checkpoint": entry.checkpoint,
     }
-    if entry.state == AttemptState.ACTIVE:
+    if entry.state == AttemptState.COMPLETED:
+        attempt["outcome_id"] = task["outcome_id"]
+    elif entry.state == AttemptState.ACTIVE:
         attempt |= {"ended_as": AttemptState.REVOKED, "ended_at": write.now, "ended_by_id": write.agent_id}
         attempt["reason"] = _CLAIM_LEFT_BEHIND
     write.effects.insert(tables.attempts, attempt)
+    if entry.reported_at or entry.progress or entry.output:
+        report: ReportRow = {
+            "id": new_id(),
+            "attempt_id": attempt["id"],
+            "progress": entry.progress,
+            "output": entry.output,
+        }
+        write.effects.insert(tables.reports, report | {"reported_at": entry.reported_at or str(attempt["ended_at"])})
 
 
 def _add_approval(write: Write, ledger: Ledger, entry: ImportedApproval, task: TaskRow, number: int) -> None:
@@ -153,7 +187,10 @@ def _add_approval(write: Write, ledger: Ledger, entry: ImportedApproval, task: T
         "id": ledger.ids["approvals"][entry.external_id] if entry.task_ref else new_id(),
         "task_id": task["id"],
         "task_revision": number,
+        "kind": entry.kind or ApprovalKind.PERMISSION,
         "state": entry.state,
+        "options": entry.options or [],
+        "outcome_id": ledger.ids["activities"].get(entry.outcome_ref),
         "reason": entry.reason,
         "requested_by_id": ledger.ids["agents"][entry.requested_by_ref],
         "requested_at": entry.requested_at,

@@ -14,7 +14,7 @@ from ...schema.tasks.inputs import ActivityAppendInput, ActivityRedactInput, Out
 from ...schema.tasks.settable import ActivityContent
 from ...schema.tasks.types import Activity
 from ..core.writes import WORKERS, Write, new_id, transition
-from . import references
+from . import instructions, references
 from .results import holds_claim
 from .revisions import require_unarchived
 
@@ -25,8 +25,8 @@ _EMPTY = tables.activities.blank | _ERASED | {"record_ids": []}
 def _may_append(caller: Caller, input: ActivityAppendInput) -> None:
     if not caller.sees_only_own_tasks:
         WORKERS(caller, input)
-    elif input.type != ActivityType.NOTE or input.records:
-        raise Forbidden("A requester may add only notes, and only to their own tasks.")
+    elif input.type == ActivityType.TASK_OUTCOME or input.records:
+        raise Forbidden("A requester may add only notes and instructions, and only to their own tasks.")
 
 
 @transition("append_activity", _may_append)
@@ -41,7 +41,10 @@ async def append_activity(write: Write, input: ActivityAppendInput) -> ActivityP
     unknown = [(f"taskIds.{index}", references.NO_SUCH_TASK) for index, ref in enumerate(refs) if ref not in found]
     refuse_any([*unknown, *references.link_problems(links, records, "records")])
     about = list({found[ref]["id"]: found[ref] for ref in refs}.values())
-    return ActivityPayload(activity=shown(Activity, add(write, input.type, input, about, record_ids)))
+    activity = add(write, input.type, input, about, record_ids)
+    for task in about if input.type == ActivityType.INSTRUCTION else ():
+        await instructions.deliver(write, task, activity["id"])
+    return ActivityPayload(activity=shown(Activity, activity))
 
 
 def add(

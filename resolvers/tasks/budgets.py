@@ -114,11 +114,15 @@ async def move_spending(write: Write, task: TaskRow, ancestry: list[str]) -> Non
     """Takes what a task and its subtasks have spent from their old ancestors to their new ones."""
     left = [ancestor for ancestor in task["ancestor_ids"] if ancestor not in ancestry]
     for ancestor in (await lookups.by_id(write.session, tables.tasks, left)).values():
-        for budget in (budget for budget in BUDGETS if ancestor[budget] is not None):
-            _require_say(write, ancestor, budget)
+        require_say_in_all(write, ancestor)
     await _charge(write, dict.fromkeys(left, _Charge.of(task).refund()))
     entered = [ancestor for ancestor in ancestry if ancestor not in task["ancestor_ids"]]
     await _charge(write, dict.fromkeys(entered, _Charge.of(task)))
+
+
+def require_say_in_all(write: Write, task: TaskRow) -> None:
+    for budget in (budget for budget in BUDGETS if task[budget] is not None):
+        _require_say(write, task, budget)
 
 
 def _require_say(write: Write, task: TaskRow, budget: str) -> None:

@@ -3,33 +3,34 @@
 import asyncio
 from functools import partial
 
-from ...domain import limits, timestamps
+from ...domain import timestamps
 from ...domain.callers import Caller
-from ...domain.refusals import BudgetExhausted, ClaimLost, ClaimUnavailable, Forbidden, InvalidOutcome, NothingToClaim
+from ...domain.refusals import BudgetExhausted, ClaimUnavailable, Forbidden, InvalidOutcome, NothingToClaim
 from ...domain.rows import ActivityRow, AttemptRow, TaskRow
-from ...domain.rules import has_lapsed
 from ...domain.validation import refuse_any
 from ...domain.vocabulary import (
     ActivityType,
     AgentKind,
     AttemptState,
     EventType,
+    Review,
     Role,
     SettableStatus,
     TaskStatus,
     UnclaimableReason,
 )
 from ...persistence import queue, tables
-from ...persistence.engine import effects, lookups
+from ...persistence.engine import lookups
+from ...persistence.engine.database import Contention
 from ...schema.core.inputs import checked
 from ...schema.payloads import TaskPayload
 from ...schema.tasks import claim_inputs as inputs
 from ..core import keys
 from ..core.context import Context
-from ..core.writes import WORKERS, Write, new_id, transition
-from . import activities, filters, references
+from ..core.writes import WORKERS, Write, transition
+from . import activities, approvals, assignees, attempts, filters, instructions, references, reviews
 from .results import shown_task, task_payload
-from .revisions import find_task, invalid_state, require_revision, revise, task_at_revision
+from .revisions import find_task, invalid_state, revise, task_at_revision
 
 _WHY_NOT = {
     UnclaimableReason.ARCHIVED: "it is archived",
@@ -43,17 +44,18 @@ _WHY_NOT = {
     UnclaimableReason.NOT_BEFORE: "its notBefore time, or its plan's, has not come",
     UnclaimableReason.BUDGET: "its budget is spent",
 }
-_NO_CLAIM: TaskRow = {"claim_id": None, "claim_owner_id": None, "claim_expires_at": None, "claim_lease_seconds": None}
 
 
 @transition("claim_task", WORKERS, starts_claim=True)
 async def claim_task(write: Write, input: inputs.TaskClaimInput) -> TaskPayload:
     task = await task_at_revision(write, input)
-    if reasons := task["_unclaimable_reasons"]:
+    await _require_meant_for_caller(write, task)
+    waived = UnclaimableReason.STATUS if reviews.awaits_review(task) else None
+    if reasons := [reason for reason in task["_unclaimable_reasons"] if reason != waived]:
         why = "; ".join(_WHY_NOT[reason] for reason in reasons)
         message = f"Task #{task['number']} cannot be claimed: {why}. Take another task until that changes."
         raise ClaimUnavailable(message, reasons=reasons, task=shown_task(write.session, task))
-    return _take(write, task, input.lease_seconds)
+    return await attempts.start(write, task, input.lease_seconds)
 
 
 @transition("claim_next_task", WORKERS, starts_claim=True)
@@ -63,7 +65,11 @@ async def _claim_next(write: Write, input: inputs.TaskClaimNextInput) -> TaskPay
     task = await queue.lock_next(write.session, filters.for_reading(input.filter))
     if task is None:
         raise NothingToClaim("No task is there for you now. Ask again later, or ask to wait for one.")
-    return _take(write, task, input.lease_seconds)
+    try:
+        return await attempts.start(write, task, input.lease_seconds)
+    except ClaimUnavailable:
+        # Another claim has just taken one of its resources.
+        raise Contention from None
 
 
 async def claim_next_or_wait(context: Context, input: inputs.TaskClaimNextInput) -> TaskPayload:
@@ -80,51 +86,53 @@ async def claim_next_or_wait(context: Context, input: inputs.TaskClaimNextInput)
 
 @transition("renew_claim", WORKERS)
 async def renew_claim(write: Write, input: inputs.TaskClaimRenewInput) -> TaskPayload:
-    task = await held_task(write, input)
+    task = await attempts.held_task(write, input)
     if UnclaimableReason.BUDGET in task["holds"]:
         message = "The budget is spent. Before the lease ends, complete, fail or release the task, or ask for approval."
         raise BudgetExhausted(message, task=shown_task(write.session, task))
-    expires_at, checkpoint = timestamps.later(write.now, input.lease_seconds), _checkpoint(input)
-    lease: TaskRow = {"claim_expires_at": expires_at, "claim_lease_seconds": input.lease_seconds}
-    renewed = revise(write, task, lease, EventType.CLAIM_RENEWED, also_changed=checkpoint)
+    expires_at, checkpoint = timestamps.later(write.now, input.lease_seconds), attempts.leaving(input.checkpoint)
+    values: TaskRow = {"claim_expires_at": expires_at, "claim_lease_seconds": input.lease_seconds}
+    if input.read_through:
+        values["unread_instruction_ids"] = await instructions.unread_after(write, task, input.read_through)
+    renewed = revise(write, task, values, EventType.CLAIM_RENEWED, also_changed=checkpoint)
     write.effects.update(tables.attempts, checkpoint | {"expires_at": expires_at}, {"id": input.claim_id})
     return task_payload(write.session, renewed)
 
 
 @transition("release_claim", WORKERS)
 async def release_claim(write: Write, input: inputs.TaskClaimReleaseInput) -> TaskPayload:
-    task = await held_task(write, input)
-    values: TaskRow = {"status": TaskStatus(input.status)}
-    values["counted_attempts"] = task["counted_attempts"] + input.counts_as_attempt
+    task = await attempts.held_task(write, input)
+    values = await _left_as(write, task, input.status)
+    if input.counts_as_attempt:
+        values |= attempts.counted(task)
     if input.not_before:
         values["not_before"] = input.not_before
-    return give_up(write, task, values, ending(AttemptState.RELEASED, input), EventType.CLAIM_RELEASED)
+    ended = attempts.ending(AttemptState.RELEASED, input.reason, input.checkpoint)
+    return attempts.give_up(write, task, values, ended, EventType.CLAIM_RELEASED)
 
 
 @transition("fail_task", WORKERS)
 async def fail_task(write: Write, input: inputs.HeldClaimReasonInput) -> TaskPayload:
-    task = await held_task(write, input)
+    task = await attempts.held_for_work(write, input)
     values: TaskRow = {"status": TaskStatus.FAILED, "failure_reason": input.reason}
-    return give_up(write, task, values, ending(AttemptState.FAILED, input), EventType.TASK_FAILED)
+    ended = attempts.ending(AttemptState.FAILED, input.reason, input.checkpoint)
+    return attempts.give_up(write, task, values, ended, EventType.TASK_FAILED)
 
 
 @transition("complete_task", WORKERS)
 async def complete_task(write: Write, input: inputs.TaskCompleteInput) -> TaskPayload:
-    task = await held_task(write, input)
-    if UnclaimableReason.SUBTASKS in task["holds"]:
-        message = "The task has outstanding subtasks. Release it until they are finished, or cancel them."
-        raise invalid_state(write, task, message)
+    task = await attempts.held_for_work(write, input)
+    await approvals.require_finished(write, task, input.read_through)
     if input.outcome:
         outcome = activities.add(write, ActivityType.TASK_OUTCOME, input.outcome, [task], [])
     else:
         outcome = await _own_outcome(write, task, str(input.outcome_id))
+        activities.require_still_unredacted(write, outcome)
+    if task["review"] != Review.NONE:
+        return approvals.submit(write, task, outcome)
     values: TaskRow = {"status": TaskStatus.COMPLETED, "outcome_id": outcome["id"], "completed_at": write.now}
     ended: AttemptRow = {"ended_as": AttemptState.COMPLETED, "outcome_id": outcome["id"]}
-    payload = give_up(write, task, values, ended, EventType.TASK_COMPLETED)
-    if input.outcome_id:
-        # After the task's own update, so that a redaction during the wait for the task's lock is seen.
-        activities.require_still_unredacted(write, outcome)
-    return payload
+    return attempts.give_up(write, task, values, ended, EventType.TASK_COMPLETED)
 
 
 async def _own_outcome(write: Write, task: TaskRow, activity_id: str) -> ActivityRow:
@@ -146,7 +154,9 @@ def _may_revoke(caller: Caller, input: inputs.TaskClaimRevokeInput) -> None:
 @transition("revoke_claim", _may_revoke)
 async def revoke_claim(write: Write, input: inputs.TaskClaimRevokeInput) -> TaskPayload:
     task = await _overridden_task(write, input)
-    values = _override(write, task, input.reason) | {"status": TaskStatus(input.status)} | _NO_CLAIM
+    values = (
+        await _left_as(write, task, input.status) | attempts.override(write, task, input.reason) | attempts.NO_CLAIM
+    )
     return task_payload(write.session, revise(write, task, values, EventType.CLAIM_REVOKED))
 
 
@@ -157,67 +167,11 @@ async def take_over_claim(write: Write, input: inputs.TaskClaimTakeOverInput) ->
         if not workspace["contributors_take_over"]:
             raise Forbidden("In this workspace only admins may take over a claim. Ask one, or wait for it to lapse.")
     task = await _overridden_task(write, input)
-    return _take(write, task, input.lease_seconds, override_reason=input.reason)
-
-
-async def held_task(write: Write, input: inputs.HeldClaimInput) -> TaskRow:
-    """The task, if the caller holds the named claim on it. The write commits only while that is still so."""
-    task = await find_task(write, input.id)
-    expires_at = task["claim_expires_at"]
-    if expires_at is None or task["claim_id"] != input.claim_id:
-        lost = "This claim has ended, or was never the task's"
-    elif task["claim_owner_id"] != write.caller.id:
-        lost = "This claim belongs to another agent"
-    elif has_lapsed(expires_at, write.now):
-        # A write that beat the expiry, such as this one's first try, may not have committed yet.
-        await effects.require_settled(write.session, tables.tasks, task["id"], task["revision"])
-        lost = f"This claim expired at {expires_at}"
-    else:
-        require_revision(write, task, input)
-        write.depends_on_clock()
-        write.effects.valid_until(expires_at)
-        return task
-    message = f"{lost}. Stop work on the task; to go on, read its history and claim it again."
-    raise ClaimLost(message, task=shown_task(write.session, task))
-
-
-def ending(state: AttemptState, input: inputs.HeldClaimReasonInput) -> AttemptRow:
-    return _checkpoint(input) | {"ended_as": state, "reason": input.reason}
-
-
-def give_up(write: Write, task: TaskRow, values: TaskRow, ended: AttemptRow, event: EventType) -> TaskPayload:
-    """Ends the caller's own claim, given the new values of the task and of its attempt."""
-    revised = revise(write, task, values | _NO_CLAIM, event, also_changed=ended.keys() & {"checkpoint"})
-    _end_attempt(write, task, ended | {"ended_by_id": write.agent_id})
-    return task_payload(write.session, revised)
-
-
-def _take(write: Write, task: TaskRow, lease_seconds: int, override_reason: str | None = None) -> TaskPayload:
-    """Starts the caller's attempt, ending the open one if there is one."""
-    write.depends_on_clock()
-    if UnclaimableReason.BUDGET in task["holds"]:
-        lease_seconds = limits.SHORTEST_LEASE
-    attempt: AttemptRow = {
-        "id": new_id(),
-        "task_id": task["id"],
-        "number": task["attempt_count"] + 1,
-        "owner_id": write.agent_id,
-        "claimed_at": write.now,
-        "expires_at": timestamps.later(write.now, lease_seconds),
-    }
-    values: TaskRow = {
-        "status": TaskStatus.IN_PROGRESS,
-        "claim_id": attempt["id"],
-        "claim_owner_id": attempt["owner_id"],
-        "claim_expires_at": attempt["expires_at"],
-        "claim_lease_seconds": lease_seconds,
-        "attempt_count": attempt["number"],
-    }
-    if task["claim_id"]:
-        values |= _override(write, task, override_reason)
-    write.effects.insert(tables.attempts, attempt)
-    events = [EventType.CLAIM_REVOKED, EventType.TASK_CLAIMED] if override_reason else [EventType.TASK_CLAIMED]
-    return task_payload(write.session, revise(write, task, values, *events))
+    await _require_meant_for_caller(write, task)
+    try:
+        return await attempts.start(write, task, input.lease_seconds, override_reason=input.reason)
+    except ClaimUnavailable as taken:
+        raise invalid_state(write, task, str(taken)) from None
 
 
 async def _overridden_task(write: Write, input: inputs.OverrideInput) -> TaskRow:
@@ -227,21 +181,18 @@ async def _overridden_task(write: Write, input: inputs.OverrideInput) -> TaskRow
     return task
 
 
-def _override(write: Write, task: TaskRow, reason: str | None) -> TaskRow:
-    """Ends an attempt that its owner did not end. Returns what that does to the task's count of attempts."""
-    write.depends_on_clock()
-    ended: AttemptRow = {"ended_by_id": reason and write.agent_id, "reason": reason}
-    if has_lapsed(task["claim_expires_at"], write.now):
-        _end_attempt(write, task, ended | {"ended_as": AttemptState.EXPIRED})
-        return {"counted_attempts": task["counted_attempts"] + 1}
-    write.effects.valid_until(str(task["claim_expires_at"]))
-    _end_attempt(write, task, ended | {"ended_as": AttemptState.REVOKED})
-    return {}
+async def _require_meant_for_caller(write: Write, task: TaskRow) -> None:
+    if reviews.awaits_review(task):
+        reviews.require_reviewer(write, task)
+    elif await assignees.is_kept_from_caller(write, task):
+        raise Forbidden(
+            f"Task #{task['number']} is assigned to someone else, and in this workspace only they may claim it."
+        )
 
 
-def _end_attempt(write: Write, task: TaskRow, ended: AttemptRow) -> None:
-    write.effects.update(tables.attempts, ended | {"ended_at": write.now}, {"id": str(task["claim_id"])})
-
-
-def _checkpoint(input: inputs.TaskClaimRenewInput | inputs.HeldClaimReasonInput) -> AttemptRow:
-    return {} if input.checkpoint is None else {"checkpoint": input.checkpoint}
+async def _left_as(write: Write, task: TaskRow, status: SettableStatus) -> TaskRow:
+    """The status of a task whose claim is ending unfinished. A submission outlasts its reviewer."""
+    if status != SettableStatus.CANCELLED:
+        return {} if reviews.awaits_review(task) else {"status": TaskStatus(status)}
+    await approvals.withdraw(write, task)
+    return {"status": TaskStatus.CANCELLED}

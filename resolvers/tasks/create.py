@@ -12,22 +12,22 @@ from ...domain.refusals import Forbidden
 from ...domain.rows import TaskRow, TaskSearchRow
 from ...domain.rules import BUDGETS
 from ...domain.validation import refuse_any
-from ...domain.vocabulary import EventType, Role, TaskRef, TaskStatus, camel_case
+from ...domain.vocabulary import EventType, Review, TaskRef, TaskStatus, camel_case
 from ...persistence import graph, tables, tasks
 from ...persistence.engine import locks
 from ...schema.core.inputs import Input, fields_of, initial_values
 from ...schema.payloads import TaskPayload, TasksPayload
 from ...schema.tasks.inputs import NewTask, TaskCreateInput, TaskCreateManyInput, TaskDraft
 from ...schema.tasks.settable import TaskContent
-from ..core.writes import Write, new_id, roles, transition
-from . import edges, references
+from ..core.writes import AUTHORS, Write, new_id, transition
+from . import edges, references, reviews
 from .results import shown_task, task_payload
 
-_AUTHORS = roles(Role.REQUESTER, Role.CONTRIBUTOR, Role.ADMIN)
 _BLANK = (
     tables.tasks.blank
     | {"revision": 1, "content_revision": 1, "attempt_count": 0, "counted_attempts": 0}
     | {"deferred": False, "connected": False, "holds": [], "ancestor_ids": []}
+    | {"counted_reviews": 0, "author_ids": [], "unread_instruction_ids": []}
     | {"spent_usd": "0", "spent_tokens": 0, "unpriced_tokens": 0}
 )
 
@@ -37,13 +37,15 @@ class Draft(NamedTuple):
 
     task: TaskRow
     blocker_ids: list[str]
+    # None for the default.
+    review: Review | None
     # For refusals: what to call it, and the path of the input field that named its parent.
     name: str
     parent_path: str
 
 
 def may_set(caller: Caller, input: Input, names: Iterable[str]) -> None:
-    _AUTHORS(caller, input)
+    AUTHORS(caller, input)
     fields = fields_of(type(input))
     if caller.sees_only_own_tasks and (others := [camel_case(name) for name in names if not fields[name].requesters]):
         raise Forbidden(f"A requester cannot set {', '.join(others)}. Leave that out, or ask a contributor.")
@@ -55,24 +57,26 @@ def _may_create(caller: Caller, input: NewTask) -> None:
 
 
 def _may_create_many(caller: Caller, input: TaskCreateManyInput) -> None:
-    _AUTHORS(caller, input)
+    AUTHORS(caller, input)
     for draft in input.tasks if caller.sees_only_own_tasks else ():
         _may_create(caller, draft)
 
 
 @transition("create_task", _may_create)
 async def create_task(write: Write, input: TaskCreateInput) -> TaskPayload:
-    (draft,), stored = await _drafts(write, {"": input})
-    await add(write, [draft], stored)
+    (draft,), stored, default_review = await _drafts(write, {"": input})
+    await add(write, [draft], stored, default_review)
     return task_payload(write.session, draft.task)
 
 
 @transition("create_tasks", _may_create_many)
 async def create_tasks(write: Write, input: TaskCreateManyInput) -> TasksPayload:
-    drafts, stored = await _drafts(write, {f"tasks.{index}.": each for index, each in enumerate(input.tasks)})
+    drafts, stored, default_review = await _drafts(
+        write, {f"tasks.{index}.": each for index, each in enumerate(input.tasks)}
+    )
     ids = {sent.ref: draft.task["id"] for sent, draft in zip(input.tasks, drafts, strict=True)}
     drafts = [_within_plan(draft, sent, ids) for sent, draft in zip(input.tasks, drafts, strict=True)]
-    await add(write, drafts, stored)
+    await add(write, drafts, stored, default_review)
     return TasksPayload(tasks=[shown_task(write.session, draft.task) for draft in drafts])
 
 
@@ -84,10 +88,12 @@ def _within_plan(draft: Draft, sent: TaskDraft, ids: Mapping[str | None, str]) -
     return draft._replace(name=sent.ref or draft.name)
 
 
-async def _drafts(write: Write, inputs: Mapping[str, NewTask]) -> tuple[list[Draft], dict[TaskRef, TaskRow]]:
-    """`inputs` are keyed by their paths. Also returns the stored tasks that they name."""
+async def _drafts(write: Write, inputs: Mapping[str, NewTask]) -> tuple[list[Draft], dict[TaskRef, TaskRow], Review]:
+    """`inputs` are keyed by their paths. Also returns the stored tasks that they name, and the workspace's review."""
     problems = await references.task_problems(write.session, inputs)
-    numbers = range(0) if problems else await tasks.take_numbers(write.session, len(inputs))
+    numbers, default_review = (
+        (range(0), Review.NONE) if problems else await tasks.take_numbers(write.session, len(inputs))
+    )
     if named := [ref for input in inputs.values() for ref in edges.named_in(input)]:
         await locks.change_edges(write.session)
     stored = await tasks.find_many(write.session, named)
@@ -108,9 +114,15 @@ async def _drafts(write: Write, inputs: Mapping[str, NewTask]) -> tuple[list[Dra
         }
         blocker_ids = [stored[ref]["id"] for ref in input.blocked_by_ids or ()]
         drafts.append(
-            Draft(new_task(write, input, values), blocker_ids, path.rstrip(".") or "input", f"{path}parentId")
+            Draft(
+                new_task(write, input, values),
+                blocker_ids,
+                input.review,
+                path.rstrip(".") or "input",
+                f"{path}parentId",
+            )
         )
-    return drafts, stored
+    return drafts, stored, default_review
 
 
 def new_task(write: Write, content: TaskContent, values: TaskRow) -> TaskRow:
@@ -124,9 +136,15 @@ def new_task(write: Write, content: TaskContent, values: TaskRow) -> TaskRow:
     return task | tasks.restated(task)
 
 
-async def add(write: Write, drafts: list[Draft], stored: Mapping[TaskRef, TaskRow]) -> None:
+async def add(write: Write, drafts: list[Draft], stored: Mapping[TaskRef, TaskRow], default_review: Review) -> None:
     """`stored` holds every other task that the drafts name."""
     await _join_up(write, drafts, stored)
+    known = {**stored} | {draft.task["id"]: draft.task for draft in drafts}
+    # Parents first.
+    for draft in sorted(drafts, key=lambda draft: len(draft.task["ancestor_ids"])):
+        inherited = known[draft.task["parent_id"]]["review"] if draft.task["parent_id"] else default_review
+        draft.task["review"] = draft.review or inherited
+        reviews.require_no_laxer(write, draft.task["review"], than=inherited)
     for task, *_ in drafts:
         write.effects.insert(tables.tasks, task)
         write.effects.insert(tables.task_search, searchable(task) | {"task_id": task["id"]})

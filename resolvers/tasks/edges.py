@@ -10,7 +10,7 @@ from ...domain.vocabulary import TaskRef
 from ...persistence import graph, tables
 from ...schema.tasks.inputs import TaskReferences
 from ..core.writes import Write
-from . import budgets
+from . import budgets, reviews
 from .references import NO_SUCH_TASK
 
 TOO_DEEP = f"would make more than {limits.SUBTASK_LEVELS} levels of subtasks"
@@ -58,6 +58,7 @@ async def change(
         )
         await graph.connect(session, joined)
     if removed:
+        await reviews.require_may_pass(write, removed, "stop work from waiting for")
         await graph.remove_blockers(session, task_id, removed)
     for blocker_id in added:
         write.effects.insert(tables.dependencies, {"task_id": task_id, "blocker_id": blocker_id})
@@ -67,6 +68,8 @@ async def change(
 
 async def _move(write: Write, task: TaskRow, parent: TaskRow | None) -> TaskRow:
     ancestry: list[str] = [*parent["ancestor_ids"], parent["id"]] if parent else []
+    if task["parent_id"] not in (None, *ancestry):
+        await reviews.require_may_set_aside(write, task, "detach")
     if await graph.reroot(write.session, task["id"], ancestry) > limits.SUBTASK_LEVELS:
         raise InvalidInput([("changes.parentId", TOO_DEEP)])
     await budgets.move_spending(write, task, ancestry)

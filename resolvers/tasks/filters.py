@@ -8,6 +8,7 @@ import orjson
 from ...domain import custom_fields, search
 from ...domain.refusals import Problem
 from ...domain.validation import as_task_ref
+from ...domain.vocabulary import TaskStatus
 from ...persistence import tasks
 from ...persistence.selection.builder import Arguments
 from ...schema.core.inputs import checked
@@ -45,6 +46,9 @@ def for_reading(filter: TaskFilter | None) -> Arguments:
         given["terms"] = terms
     for name in given.keys() & {"status", "priority"}:
         given[name] = tuple(sorted(set(given[name])))
+    if filter.awaiting:
+        # Implied, and an index serves it.
+        given.setdefault("status", (TaskStatus.AWAITING_APPROVAL,))
     if filter.ids is not None:
         given["ids"] = tasks.split_refs(filter.ids)
     if filter.record:

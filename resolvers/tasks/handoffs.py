@@ -8,11 +8,13 @@ import orjson
 from ...domain import limits
 from ...domain.errors import BadUserInput, LimitExceeded
 from ...domain.prompts import Section, inline, quoted, render
+from ...domain.vocabulary import FINAL, ActivityType, ApprovalKind, ApprovalState, Review
 from ...persistence import computed, entities, relations, task_lists
 from ...persistence.selection.builder import SAME_ROW, Arguments, Entity, Selection, Source, Want, to_many, to_one
 from ...persistence.selection.paging import Pages
 from ...persistence.selection.reader import Selected
 
+_TO_REVIEW = "Check this outcome against the task below. Then approve it, or request changes."
 _PAGE = Entity("Connection")
 # JSON allows these within a string, where quoting would take them for the end of a line.
 _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
@@ -29,9 +31,9 @@ def _related(source: Source, selection: Selection) -> Want:
     return Want("", "", (selection,), source)
 
 
-def _first(count: int, source: Pages, node: Selection) -> Want:
+def _first(count: int, source: Pages, node: Selection, **arguments: object) -> Want:
     page = Selection(_PAGE, (Want("total_count", "total_count"), Want("nodes", "nodes", (node,))))
-    return Want("", "", (page,), source, (("first", count),))
+    return Want("", "", (page,), source, (("first", count), *arguments.items()))
 
 
 def _name_of(column: str) -> Want:
@@ -41,16 +43,15 @@ def _name_of(column: str) -> Want:
 _ACTIVITY = _of(entities.ACTIVITY, "type", "body", "source_refs", "data", "created_at", author=_name_of("author_id"))
 _ATTEMPT = _of(
     entities.ATTEMPT,
-    *("number", "claimed_at"),
+    *("number", "is_review", "claimed_at"),
+    progress=computed.progress,
     state=computed.attempt_state,
     reason=computed.attempt_reason,
     owner=_name_of("owner_id"),
 )
 _APPROVAL = _of(
     entities.APPROVAL,
-    "state",
-    "reason",
-    "decision",
+    *("kind", "state", "reason", "options", "decision"),
     superseded=computed.superseded,
     decided_by=_name_of("decided_by_id"),
 )
@@ -61,6 +62,9 @@ _FINISHED_WITH = _of(entities.TASK, *_SUMMARY, "failure_reason", outcome=_relate
 IN_HANDOFF = _of(
     entities.TASK,
     *(*_SUMMARY, "id", "description", "labels", "intent", "payload_ref", "input", "custom_fields", "failure_reason"),
+    *("review", "resources"),
+    submission=_related(relations.submission, _ACTIVITY),
+    instructions=_first(20, relations.activities_of_task, _ACTIVITY, type=ActivityType.INSTRUCTION),
     checkpoint=computed.latest_checkpoint,
     parent=_related(to_one("parent_id"), _of(entities.TASK, *_SUMMARY)),
     records=_related(to_many("record_ids"), _RECORD),
@@ -123,15 +127,41 @@ def _activity(activity: Selected) -> str:
 
 
 def _attempt(attempt: Selected) -> str:
-    who = f"claimed at {attempt['claimed_at']} by {inline(attempt['owner']['name'])}"
-    return _lines(f"Attempt {attempt['number']}, {attempt['state']}, {who}", quoted(attempt["reason"] or ""))
+    claimed = "claimed for review" if attempt["is_review"] else "claimed"
+    who = f"{claimed} at {attempt['claimed_at']} by {inline(attempt['owner']['name'])}"
+    progress = _fact("Last progress", attempt["progress"])
+    return _lines(f"Attempt {attempt['number']}, {attempt['state']}, {who}", progress, quoted(attempt["reason"] or ""))
 
 
 def _approval(approval: Selected) -> str:
     decider = f" by {inline(approval['decided_by']['name'])}" if approval["decided_by"] else ""
     stale = " (superseded: the task has changed since)" if approval["superseded"] else ""
-    asked, decided = _labelled("Asked", approval["reason"]), _labelled("Decision", approval["decision"])
-    return _lines(f"{approval['state']}{stale}{decider}", asked, decided).rstrip()
+    asked = (
+        "Submitted for review" if approval["kind"] == ApprovalKind.REVIEW else _labelled("Asked", approval["reason"])
+    )
+    options = (_fact("Option", option) for option in approval["options"])
+    decided = _labelled("Answer" if approval["state"] == ApprovalState.ANSWERED else "Decision", approval["decision"])
+    return _lines(f"{approval['state']}{stale}{decider}", asked, *options, decided).rstrip()
+
+
+def _leading(task: Selected) -> list[Section]:
+    """What has been said to whoever takes the task next."""
+    approvals = [] if task["status"] in FINAL else task["approvals"]["nodes"]
+    last_review = [each for each in approvals if each["kind"] == ApprovalKind.REVIEW][:1]
+    changes = [each for each in last_review if each["state"] == ApprovalState.CHANGES_REQUESTED]
+    # As one entry, so that however many there are, they leave room for the task.
+    instructions = "\n\n".join(map(_activity, task["instructions"]["nodes"]))
+    unlisted = task["instructions"]["total_count"] - len(task["instructions"]["nodes"])
+    return [
+        Section("# Changes requested", [_lines(quoted(c["decision"] or ""), _by(c)) for c in changes]),
+        Section("# Instructions", [instructions] if instructions else [], 1 + unlisted),
+        Section("# Answer", [_approval(each) for each in approvals[:1] if each["state"] == ApprovalState.ANSWERED]),
+        Section("# To review", [_TO_REVIEW, _activity(task["submission"])] if task["submission"] else []),
+    ]
+
+
+def _by(approval: Selected) -> str | None:
+    return _fact("By", approval["decided_by"] and approval["decided_by"]["name"])
 
 
 def _section(heading: str, page: Selected, entry: Callable[[Selected], str]) -> Section:
@@ -145,11 +175,14 @@ def _handoff(task: Selected, arguments: Arguments) -> str:
         _fact("Labels", ", ".join(task["labels"])),
         _fact("Intent", task["intent"]),
         _fact("Payload", task["payload_ref"]),
+        _fact("Resources", ", ".join(task["resources"])),
+        _fact("Review", None if task["review"] == Review.NONE else task["review"]),
         _fact("Failure", task["failure_reason"]),
         _fact("Custom fields", _json(task["custom_fields"] or None)),
     )
     input, checkpoint = _json(task["input"]), _json(task["checkpoint"])
     sections = [
+        *_leading(task),
         Section("# Task", [_summary(task), *([quoted(task["description"])] if task["description"] else []), facts]),
         Section("## Input", [quoted(input)] if input else []),
         Section("## Last checkpoint", [quoted(checkpoint)] if checkpoint else []),

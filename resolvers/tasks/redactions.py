@@ -31,7 +31,9 @@ async def redact_attempt(write: Write, input: RedactInput) -> RedactionPayload:
         _erase_as_failure_reason(write, attempt["task_id"], attempt["reason"])
     if "reason" in erased and attempt["ended_as"] == AttemptState.PAUSED:
         asked: ApprovalRow = {"task_id": attempt["task_id"], "requested_at": str(attempt["ended_at"])}
-        write.effects.update(tables.approvals, {"reason": _REDACTED}, asked)
+        write.effects.update(tables.approvals, {"reason": _REDACTED, "options": []}, asked)
+    if write.caller.role == Role.ADMIN or attempt["owner_id"] == write.caller.id:
+        write.effects.update(tables.reports, {"progress": None, "output": None}, {"attempt_id": input.id})
     if "checkpoint" in erased:
         erased["checkpoint"] = None
     return await _erase(write, tables.attempts, attempt, erased)
@@ -42,6 +44,7 @@ async def redact_approval(write: Write, input: RedactInput) -> RedactionPayload:
     approval = await write.existing(tables.approvals, {"id": input.id}, "approval")
     erased = _own_words(write, approval, reason=approval["requested_by_id"], decision=approval["decided_by_id"])
     if "reason" in erased:
+        erased["options"] = []
         paused: AttemptRow = {"task_id": approval["task_id"], "ended_at": approval["requested_at"]}
         write.effects.update(tables.attempts, {"reason": _REDACTED}, paused | {"ended_as": AttemptState.PAUSED})
     if "decision" in erased and approval["state"] == ApprovalState.REJECTED:

@@ -17,7 +17,7 @@ from .results import shown_task
 # The names under which events report columns. Columns that are not listed are bookkeeping.
 _REPORTED_AS = {
     **{name: name for name in settables(TaskContent)},
-    **{name: name for name in ("status", "custom_fields", "assigned_agent_id", "team_id", "parent_id")},
+    **{name: name for name in ("status", "review", "custom_fields", "assigned_agent_id", "team_id", "parent_id")},
     **{name: name for name in ("failure_reason", "completed_at", "archived_at")},
     "record_ids": "links",
     "outcome_id": "outcome",
@@ -81,6 +81,8 @@ def revise(
     values = values | {"revision": task["revision"] + 1}
     if EventType.CLAIM_RENEWED not in events:
         values["updated_at"] = write.now
+    if task["awaiting"] and values.get("status", task["status"]) != TaskStatus.AWAITING_APPROVAL:
+        values["awaiting"] = None
     implied = tasks.restated(task | values)
     if "status" in values:
         implied["stopped_by_requester"] = _stopped_by_requester(write, task, values["status"])
@@ -93,6 +95,7 @@ def revise(
         "holds": task["holds"],
         "ancestors_not_before": task["ancestors_not_before"],
         "connected": task["connected"],
+        "unread_instruction_ids": task["unread_instruction_ids"],
     }
     write.effects.update_unchanged(tables.tasks, values, seen)
     if task["record_ids"] and (rank := tasks.brief_rank(revised)) != tasks.brief_rank(task):

@@ -9,7 +9,7 @@ from ...domain.callers import Caller
 from ...domain.refusals import Forbidden
 from ...domain.rows import TaskRow, changed_columns
 from ...domain.rules import BUDGETS
-from ...domain.vocabulary import FINAL, ApprovalState, EventType, SettableStatus, TaskStatus
+from ...domain.vocabulary import FINAL, EventType, Role, SettableStatus, TaskStatus
 from ...persistence import graph, tables, tasks
 from ...persistence.engine import locks
 from ...schema.core.arguments import RevisionInput
@@ -17,11 +17,11 @@ from ...schema.core.inputs import changed_values, settables
 from ...schema.payloads import TaskDeletedPayload, TaskPayload
 from ...schema.tasks.inputs import CustomFieldPatch, TaskChanges, TaskUpdateInput
 from ...schema.tasks.settable import TaskContent
-from ..core.writes import ADMINS, WORKERS, Write, transition
-from . import approvals, budgets, edges, references
+from ..core.writes import WORKERS, Write, transition
+from . import approvals, assignees, budgets, edges, references, reviews
 from .create import may_set, searchable
 from .results import task_payload
-from .revisions import invalid_state, require_unarchived, revise, task_at_revision
+from .revisions import find_task, invalid_state, require_revision, require_unarchived, revise, task_at_revision
 
 _EDGES = ("parent_id", "blocked_by_ids")
 # What is to be done, as opposed to when, by whom or at what cost.
@@ -48,16 +48,19 @@ async def update_task(write: Write, input: TaskUpdateInput) -> TaskPayload:
     problems = await references.task_problems(write.session, {"changes.": changes}, task)
     validation.refuse_any([*problems, *edges.unknown_in(changes, stored, "changes.")])
 
+    await _require_allowed(write, task, changes)
+    if changes.status == SettableStatus.CANCELLED:
+        await approvals.withdraw(write, task)
     values = _values(task, changes)
     values |= budgets.change(write, task, values)
     also_changed: list[str] = []
     if changes.has(*_EDGES):
         moved, also_changed = await edges.change(write, task, changes, stored)
         values |= moved
+        if moved.get("parent_id") and changes.parent_id is not None:
+            values |= await reviews.move_under(write, task | values, stored[changes.parent_id])
     updated = revise(write, task, values, EventType.TASK_UPDATED, also_changed=also_changed)
     _update_lookups(write, task, updated)
-    if task["status"] == TaskStatus.AWAITING_APPROVAL:
-        approvals.close_pending(write, task, ApprovalState.WITHDRAWN)
     return task_payload(write.session, updated)
 
 
@@ -67,6 +70,7 @@ async def archive_task(write: Write, input: RevisionInput) -> TaskPayload:
     _require_unclaimed(write, task)
     if task["archived_at"]:
         raise invalid_state(write, task, f"Task #{task['number']} is already archived. There is nothing to do.")
+    await reviews.require_may_set_aside(write, task, "archive")
     return task_payload(write.session, revise(write, task, {"archived_at": write.now}, EventType.TASK_ARCHIVED))
 
 
@@ -78,10 +82,13 @@ async def restore_task(write: Write, input: RevisionInput) -> TaskPayload:
     return task_payload(write.session, revise(write, task, {"archived_at": None}, EventType.TASK_RESTORED))
 
 
-@transition("delete_task", ADMINS)
+@transition("delete_task", WORKERS)
 async def delete_task(write: Write, input: RevisionInput) -> TaskDeletedPayload:
     await locks.change_edges(write.session)
-    task = await task_at_revision(write, input)
+    task = await find_task(write, input.id)
+    if write.caller.role != Role.ADMIN:
+        _require_own_and_untouched(write, task)
+    require_revision(write, task, input)
     _require_unclaimed(write, task)
     # Locking the row first means that nothing is added to the task while its history is erased.
     await tasks.lock_for_deletion(write.session, task["id"], task["revision"])
@@ -99,6 +106,14 @@ async def delete_task(write: Write, input: RevisionInput) -> TaskDeletedPayload:
     return TaskDeletedPayload(deleted_id=ID(task["id"]))
 
 
+def _require_own_and_untouched(write: Write, task: TaskRow) -> None:
+    if task["requester_id"] != write.caller.id or task["attempt_count"] or task["status"] in FINAL:
+        raise Forbidden("A contributor may delete only a task of their own that was never attempted. Ask an admin.")
+    if task["connected"]:
+        # Its subtasks would pass out from under its budgets.
+        budgets.require_say_in_all(write, task)
+
+
 async def _require_nothing_held_back(write: Write, task: TaskRow) -> None:
     if numbers := await graph.held_back_by(write.session, task["id"]):
         listed = ", ".join(f"#{number}" for number in numbers[:_NUMBERS_SHOWN])
@@ -112,6 +127,10 @@ def _require_unclaimed(write: Write, task: TaskRow) -> None:
     if task["status"] == TaskStatus.IN_PROGRESS:
         message = "The task is in progress. Its owner can release it; if the lease has lapsed, reclaim and release it."
         raise invalid_state(write, task, message)
+    if task["claim_id"]:
+        raise invalid_state(
+            write, task, "A reviewer has claimed the task. Wait for the decision, or revoke that claim."
+        )
 
 
 def _require_editable(write: Write, task: TaskRow, changes: TaskChanges) -> None:
@@ -121,6 +140,8 @@ def _require_editable(write: Write, task: TaskRow, changes: TaskChanges) -> None
         raise invalid_state(write, task, "The task awaits approval. Wait for the decision, or cancel the task.")
     if task["status"] in FINAL and changes.status:
         raise invalid_state(write, task, f"The status {task['status']} is final. For more work, create a new task.")
+    if task["status"] in FINAL and changes.review not in (None, task["review"]):
+        raise invalid_state(write, task, "The task is finished, so its review can no longer be changed.")
     lifts_stop = task["status"] != TaskStatus.OPEN and changes.status == SettableStatus.OPEN
     revives = task["status"] == TaskStatus.CANCELLED and changes.status == SettableStatus.BLOCKED
     if (lifts_stop or revives) and write.caller.sees_only_own_tasks and not task["stopped_by_requester"]:
@@ -130,10 +151,23 @@ def _require_editable(write: Write, task: TaskRow, changes: TaskChanges) -> None
         )
 
 
+async def _require_allowed(write: Write, task: TaskRow, changes: TaskChanges) -> None:
+    """An AI contributor cannot edit its way round a review or an exclusive assignment."""
+    reviews.require_no_laxer(write, changes.review or task["review"], than=task["review"])
+    reassigns = changes.has("assigned_agent_id") and changes.assigned_agent_id != task["assigned_agent_id"]
+    is_outsider = write.caller.is_ai_contributor and task["requester_id"] != write.caller.id
+    if reassigns and is_outsider and await assignees.is_kept_from_caller(write, task):
+        raise Forbidden(
+            "Assignment is exclusive here. Ask the task's assignee or requester, or a person, to change it."
+        )
+
+
 def _values(task: TaskRow, changes: TaskChanges) -> TaskRow:
     values: TaskRow = changed_values(TaskContent, changes)
     if changes.status:
         values["status"] = TaskStatus(changes.status)
+    if changes.review:
+        values["review"] = changes.review
     if changes.has("assigned_agent_id"):
         values["assigned_agent_id"] = changes.assigned_agent_id
     if changes.has("team_id"):

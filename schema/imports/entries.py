@@ -13,9 +13,11 @@ from ...domain.vocabulary import (
     UNSUCCESSFUL,
     ActivityType,
     AgentKind,
+    ApprovalKind,
     ApprovalState,
     AttemptState,
     RecordType,
+    Review,
     Role,
     TaskStatus,
     camel_case,
@@ -23,7 +25,7 @@ from ...domain.vocabulary import (
 from ..core.arguments import NAME, REASON
 from ..core.inputs import Input, checked, given, initial_values, input_type
 from ..core.scalars import JSON, DateTime
-from ..tasks.claim_inputs import CHECKPOINT, UsageAmounts
+from ..tasks.claim_inputs import CHECKPOINT, OPTIONS, OUTPUT, PROGRESS, UsageAmounts
 from ..tasks.inputs import BODY
 from ..tasks.settable import ActivityContent, RecordContent, TaskContent
 from ..workspace.inputs import SUBJECT
@@ -120,6 +122,9 @@ class History(Entry):
     number: int | None = given(
         "1 for the task's first, and so on. Within a task, by default its place in the list.", counter
     )
+    outcome_ref: str | None = _ref(
+        "For work that was submitted for review, its TASK_OUTCOME in this batch.", "activities"
+    )
 
 
 def numbers_of(parts: Sequence[History] | None) -> list[int]:
@@ -136,11 +141,21 @@ class ImportedAttempt(History):
     ended_by_ref: str | None = _ref("Who ended it.", "agents")
     reason: str | None = REASON
     checkpoint: JSON | None = CHECKPOINT
+    is_review: bool | None = given("Whether the task was claimed to review it.")
+    progress: str | None = PROGRESS
+    output: str | None = OUTPUT
+    reported_at: DateTime | None = given("When its owner last reported. By default, when it ended.")
+
+    def problems(self) -> Iterable[Problem]:
+        if (self.state == AttemptState.SUBMITTED) != bool(self.outcome_ref):
+            yield "outcomeRef", "must be given for a SUBMITTED attempt, and for no other"
 
 
 @input_type("A request for approval that was made elsewhere.")
 class ImportedApproval(History):
+    kind: ApprovalKind | None = given("What it asks for. PERMISSION by default.")
     state: ApprovalState = given("How it stands.")
+    options: list[str] | None = OPTIONS
     superseded: bool | None = given("Whether the task has changed since it was asked for.")
     reason: str = REASON
     requested_by_ref: str = _ref("Who asked.", "agents")
@@ -149,11 +164,16 @@ class ImportedApproval(History):
     decided_at: DateTime | None = given("When they did.")
     decision: str | None = given("The decider's words.", _words)
 
+    def problems(self) -> Iterable[Problem]:
+        if (self.kind == ApprovalKind.REVIEW) != bool(self.outcome_ref):
+            yield "outcomeRef", "must be given for a REVIEW, and for no other kind"
+
 
 @input_type("A task. What it refers to may be revoked or archived, as it may be for a task that was created here.")
 class ImportedTask(_Aliased, Revised, TaskContent):
     number: int | None = given("The number to keep, if the batch's `lastNumber` reserved it.", counter)
     status: TaskStatus | None = given("OPEN by default. IN_PROGRESS arrives as OPEN.")
+    review: Review | None = given("By default NONE if it is finished, and otherwise as for a new task.")
     deferred: bool | None = given(
         "For a BLOCKED task: whether it holds back everything below it, until its status changes."
     )
@@ -202,6 +222,8 @@ class ImportedTask(_Aliased, Revised, TaskContent):
         pending = [approval for approval in self.approvals or () if approval.state == ApprovalState.PENDING]
         if len(pending) != (self.status == TaskStatus.AWAITING_APPROVAL):
             yield "approvals", "must hold one PENDING approval if the task is AWAITING_APPROVAL, and otherwise none"
+        if self.review in (None, Review.NONE) and any(approval.kind == ApprovalKind.REVIEW for approval in pending):
+            yield "review", "must be ANYONE or HUMAN while the task awaits review"
         for kind, parts in (("attempts", self.attempts), ("approvals", self.approvals)):
             if any(part.task_ref for part in parts or ()):
                 yield kind, "must not have a taskRef within their task"
@@ -211,7 +233,7 @@ class ImportedTask(_Aliased, Revised, TaskContent):
 
 @input_type("A note or an outcome, with either a body or the facts of its redaction.")
 class ImportedActivity(_Aliased, ActivityContent):
-    type: ActivityType = given("A note or an outcome.")
+    type: ActivityType = given("A note, an outcome or an instruction.")
     body: str | None = BODY
     author_ref: str | None = _ref("Who wrote it. By default, the caller.", "agents")
     attempt_ref: str | None = _ref("The attempt during which it was written.", "attempts")

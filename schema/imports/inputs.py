@@ -64,11 +64,21 @@ class WorkspaceImportInput(Keyed):
             if activity.type == ActivityType.TASK_OUTCOME
             for task_ref in activity.task_refs or ()
         }
+        for path, outcome_ref, task_ref in self._outcome_refs():
+            if outcome_ref and (outcome_ref, task_ref) not in outcomes:
+                yield f"{path}.outcomeRef", "must be a TASK_OUTCOME in this batch that is about this task"
         attempts = {attempt.external_id for attempt in self.attempts or ()}
         for index, task in enumerate(self.tasks or ()):
-            if task.outcome_ref and (task.outcome_ref, task.external_id) not in outcomes:
-                yield f"tasks.{index}.outcomeRef", "must be a TASK_OUTCOME in this batch that is about this task"
             own = {attempt.external_id for attempt in task.attempts or ()}
             if own & attempts:
                 yield f"tasks.{index}.attempts", "repeats an attempt of an earlier task, or one listed on its own"
             attempts |= own
+
+    def _outcome_refs(self) -> Iterable[tuple[str, str | None, str | None]]:
+        """Each entry that can name an outcome: its path, that outcome and its task."""
+        holders = [(f"tasks.{index}.", task, task.external_id) for index, task in enumerate(self.tasks or ())]
+        yield from ((path.rstrip("."), task.outcome_ref, task_ref) for path, task, task_ref in holders)
+        for path, holder, task_ref in [("", self, None), *holders]:
+            for kind, parts in (("attempts", holder.attempts), ("approvals", holder.approvals)):
+                for index, part in enumerate(parts or ()):
+                    yield f"{path}{kind}.{index}", part.outcome_ref, task_ref or part.task_ref

@@ -8,7 +8,7 @@ from strawberry import ID, argument
 from ...domain import limits
 from ...domain.refusals import Problem
 from ...domain.validation import each, identifier, json_object, task_ref, text, uuid, without_repeats
-from ...domain.vocabulary import Direction, Priority, RecordType, TaskSort, TaskStatus
+from ...domain.vocabulary import ApprovalKind, Direction, Priority, RecordType, TaskSort, TaskStatus
 from ..core.inputs import Input, checked, given, input_type
 from ..core.scalars import JSON, Date
 
@@ -27,6 +27,9 @@ class TaskFilter(Input):
         text(limits.TITLE, blank=True),
     )
     status: list[TaskStatus] | None = given("Any of these statuses.")
+    awaiting: ApprovalKind | None = given(
+        "Awaiting approval of this kind. With REVIEW, `taskClaimNext` gives a submission to review."
+    )
     priority: list[Priority] | None = given("Any of these priorities.")
     labels: list[str] | None = given("All of these labels.", without_repeats(each(identifier, limits.LABELS)))
     intent: str | None = given("Exactly this intent.", identifier)
@@ -41,7 +44,7 @@ class TaskFilter(Input):
     routed: bool | None = given("Routed to some team.")
     parent_id: ID | None = given("A direct subtask of this task.", task_ref)
     has_parent: bool | None = given("A subtask of some task.")
-    claimable: bool | None = given("Can be claimed now.")
+    claimable: bool | None = given("Can be claimed now, to work on.")
     claim_expired: bool | None = given("In progress with a lapsed lease: interrupted work.")
     attempts_exhausted: bool | None = given("Outstanding, and at its cap on attempts.")
     outstanding: bool | None = given("OPEN, IN_PROGRESS, BLOCKED or AWAITING_APPROVAL.")

@@ -9,7 +9,7 @@ from strawberry import ID
 from ...domain import limits
 from ...domain.refusals import Problem
 from ...domain.validation import each, identifier, json_object, task_ref, text, uuid
-from ...domain.vocabulary import ActivityType, SettableStatus
+from ...domain.vocabulary import ActivityType, Review, SettableStatus
 from ..core.arguments import CHANGES, REASON, Keyed, Named, RevisionInput
 from ..core.inputs import Input, checked, given, input_type
 from ..core.scalars import JSON
@@ -23,7 +23,8 @@ _links = each(checked, limits.LINKS, distinct=attrgetter("id"))
 @input_type("What a task refers to.")
 class TaskReferences(Input):
     assigned_agent_id: ID | None = given(
-        "The contributor or admin who is meant to do it. Others can still claim it by id.", uuid
+        "The contributor or admin who is meant to do it. Others can claim it by id, unless assignment is exclusive.",
+        uuid,
     )
     team_id: ID | None = given("The team that is meant to do it. Others can still claim it by id.", uuid)
     links: list[LinkInput] | None = given("Up to 20 records that the task is about.", _links)
@@ -38,6 +39,10 @@ class NewTask(TaskReferences, TaskContent):
     status: SettableStatus | None = given("The status to begin in. OPEN by default.", requesters=True)
     custom_fields: JSON | None = given(
         "An object of values for registered custom fields, up to 64 KiB.", json_object, requesters=True
+    )
+    review: Review | None = given(
+        "Who has to accept its outcome. By default its parent's, or else the workspace's; an AI contributor cannot "
+        "choose less."
     )
     requester_id: ID | None = given("Whom the task is for. By default, the caller.", uuid)
 
@@ -100,6 +105,9 @@ class CustomFieldPatch(Input):
 @input_type("Changes to a task. Null clears a field.", of_changes=True)
 class TaskChanges(TaskReferences, TaskContent):
     status: SettableStatus | None = given("The status to give it. Cannot be null.", nullable=False, requesters=True)
+    review: Review | None = given(
+        "Who has to accept its outcome. An AI contributor cannot lower it. Cannot be null.", nullable=False
+    )
     custom_fields: CustomFieldPatch | None = given("Null removes them all.", checked, requesters=True)
 
 
@@ -113,15 +121,17 @@ class OutcomeInput(Input, ActivityContent):
     body: str = BODY
 
 
-@input_type("A note or an outcome, about 1 to 20 tasks and records.")
+@input_type("A note, outcome or instruction, about 1 to 20 tasks and records.")
 class ActivityAppendInput(Keyed, OutcomeInput):
-    type: ActivityType = given("A note or an outcome.")
+    type: ActivityType = given("A note, an outcome, or an instruction that whoever holds its tasks must read.")
     task_ids: list[ID] | None = given("The tasks that it is about.", each(task_ref, limits.ACTIVITY_SUBJECTS))
     records: list[LinkInput] | None = given("The records that it is about.", _links)
 
     def problems(self) -> Iterable[Problem]:
         if not 0 < len(self.task_ids or ()) + len(self.records or ()) <= limits.ACTIVITY_SUBJECTS:
             yield "taskIds", f"together with records, must have from 1 to {limits.ACTIVITY_SUBJECTS} entries"
+        elif self.type == ActivityType.INSTRUCTION and not self.task_ids:
+            yield "taskIds", "must name the tasks that an instruction is for"
 
 
 @input_type("Names an activity to erase.")

@@ -1,7 +1,7 @@
 import strawberry
 
 from ...resolvers.core.context import Info
-from ...resolvers.tasks import activities, approvals, budgets, claims, create, redactions, update
+from ...resolvers.tasks import activities, approvals, budgets, claims, create, redactions, reports, update
 from .. import results
 from ..core.arguments import RedactInput, RevisionInput
 from ..results import mutation
@@ -30,11 +30,15 @@ class TaskMutations:
     async def task_restore(self, info: Info, input: RevisionInput) -> results.TaskChangeResult:
         return await update.restore_task(info.context, input)
 
-    @mutation("Erases a task for good, unless it holds back outstanding work. Its spending still counts. For admins.")
+    @mutation(
+        "Erases a task that holds back no work. For admins, or a contributor's own task if it was never attempted."
+    )
     async def task_delete(self, info: Info, input: RevisionInput) -> results.TaskDeleteResult:
         return await update.delete_task(info.context, input)
 
-    @mutation("Claims a task under a lease. Read its handoff first: an earlier attempt may have had effects elsewhere.")
+    @mutation(
+        "Claims a task, or its review, under a lease. Read its handoff first: earlier attempts may have had effects."
+    )
     async def task_claim(self, info: Info, input: claim_inputs.TaskClaimInput) -> results.TaskClaimResult:
         return await claims.claim_task(info.context, input)
 
@@ -52,7 +56,7 @@ class TaskMutations:
     ) -> results.HeldClaimResult:
         return await claims.release_claim(info.context, input)
 
-    @mutation("Completes a task that you hold, with evidence.")
+    @mutation("Completes a task that you hold, with evidence; or submits it, if it needs review.")
     async def task_complete(self, info: Info, input: claim_inputs.TaskCompleteInput) -> results.TaskCompleteResult:
         return await claims.complete_task(info.context, input)
 
@@ -80,15 +84,37 @@ class TaskMutations:
     ) -> results.HeldClaimResult:
         return await approvals.request_approval(info.context, input)
 
-    @mutation("Reopens the task, assigned to whoever asked. For a human contributor or admin who is not the asker.")
+    @mutation("Completes reviewed work, or gives permission and reopens the task for the asker. Never for the asker.")
     async def task_approve(self, info: Info, input: claim_inputs.TaskApproveInput) -> results.TaskChangeResult:
         return await approvals.approve_task(info.context, input)
 
-    @mutation("Rejects the task for good. For a human contributor or admin who is not the asker.")
+    @mutation(
+        "Rejects for good a task that awaits your decision or, if you are a person, one that was never attempted."
+    )
     async def task_reject(self, info: Info, input: claim_inputs.TaskRejectInput) -> results.TaskChangeResult:
         return await approvals.reject_task(info.context, input)
 
-    @mutation("Adds a note or an outcome. An outcome alone completes nothing.")
+    @mutation("Reopens submitted work for its author. This counts as one of the task's attempts.")
+    async def task_request_changes(
+        self, info: Info, input: claim_inputs.TaskRequestChangesInput
+    ) -> results.TaskChangeResult:
+        return await approvals.request_changes(info.context, input)
+
+    @mutation("Ends your claim with a question. The task comes back to you with the answer.")
+    async def task_ask(self, info: Info, input: claim_inputs.TaskAskInput) -> results.HeldClaimResult:
+        return await approvals.ask(info.context, input)
+
+    @mutation(
+        "Answers a question and reopens the task for the asker. For human contributors and admins, and its requester."
+    )
+    async def task_answer(self, info: Info, input: claim_inputs.TaskAnswerInput) -> results.TaskChangeResult:
+        return await approvals.answer(info.context, input)
+
+    @mutation("Says how your attempt is going. It makes no revision, and subscribers get an event that is not kept.")
+    async def attempt_report(self, info: Info, input: claim_inputs.AttemptReportInput) -> results.AttemptReportResult:
+        return await reports.report(info.context, input)
+
+    @mutation("Adds a note, an outcome or an instruction. An outcome alone completes nothing.")
     async def activity_append(self, info: Info, input: inputs.ActivityAppendInput) -> results.ActivityResult:
         return await activities.append_activity(info.context, input)
 
@@ -100,7 +126,7 @@ class TaskMutations:
     async def usage_record(self, info: Info, input: claim_inputs.UsageRecordInput) -> results.UsageResult:
         return await budgets.record_usage(info.context, input)
 
-    @mutation("Erases an attempt's reason and checkpoint everywhere. For their author or an admin.")
+    @mutation("Erases an attempt's reason, checkpoint and report everywhere. For their author or an admin.")
     async def attempt_redact(self, info: Info, input: RedactInput) -> results.RedactionResult:
         return await redactions.redact_attempt(info.context, input)
 

@@ -15,6 +15,9 @@ _NAME = Accepts("Up to 255 characters, not blank.", identifier)
 _LABELS = Accepts(
     "Up to 50, of up to 255 characters; repeats are dropped.", without_repeats(each(identifier, limits.LABELS))
 )
+_RESOURCES = Accepts(
+    "Up to 50 names, of up to 500 characters, compared exactly.", without_repeats(each(TITLE.check, limits.RESOURCES))
+)
 _POINTER = Accepts("Up to 2,000 characters.", text(limits.REASON, blank=True))
 _POINTERS = Accepts("Up to 50, of up to 2,000 characters.", each(text(limits.REASON), limits.SOURCE_REFS))
 _JSON = Accepts("Any JSON value of up to 64 KiB.", json_value)
@@ -37,11 +40,14 @@ class TaskContent:
         supersedes=True,
     )
     input: JSON | None = settable("Structured input for whoever does it.", _JSON, requesters=True, supersedes=True)
+    resources: list[str] = settable(
+        "What it needs to itself, such as a file or a customer. No two valid claims share one.", _RESOURCES, default=[]
+    )
     due_at: DateTime | None = settable("When it is due.", requesters=True)
     not_before: DateTime | None = settable("The time before which neither it nor anything below it can be claimed.")
     max_attempts: int | None = settable(
-        "After this many expired or released attempts, `taskClaimNext` passes it over. If null, the workspace's cap "
-        "applies.",
+        "After this many attempts that expired, were released or were sent back by a reviewer, `taskClaimNext` passes "
+        "it over. If null, the workspace's cap applies.",
         POSITIVE,
     )
     budget_usd: Decimal | None = settable("The most that it and the tasks below it may cost, in dollars.", _DOLLARS)

@@ -9,9 +9,11 @@ import strawberry
 from ...domain import limits
 from ...domain.vocabulary import (
     ActivityType,
+    ApprovalKind,
     ApprovalState,
     AttemptState,
     RecordType,
+    Review,
     TaskStatus,
     UnclaimableReason,
     UnofferedReason,
@@ -42,9 +44,13 @@ class Task(TaskContent, Node):
     number: int = field("A short name for the task, unique in the workspace and never reused.")
     revision: int = field("Starts at 1 and rises by 1 with each change to the task, renewals included.")
     status: TaskStatus = field("Where it stands. A task whose lease has lapsed is still IN_PROGRESS.")
+    review: Review = field("Who has to accept its outcome before it is completed.")
+    awaiting: ApprovalKind | None = field("What it awaits; null unless it is AWAITING_APPROVAL.")
     deferred: bool = field("Whether it was imported as BLOCKED, and holds back all below it until its status changes.")
     custom_fields: JSON = field("An object of the values of its custom fields.")
-    claim: Claim | None = field("Its claim, expired or not; null unless it is IN_PROGRESS.", computed.claim)
+    claim: Claim | None = field(
+        "Its claim, expired or not; null unless it is IN_PROGRESS or a reviewer has taken it.", computed.claim
+    )
     counted_attempts: int = field("How many of its ended attempts count towards its cap.")
     failure_reason: str | None = field("Why it failed or was rejected; otherwise null.")
     created_at: DateTime = field("When it was created.")
@@ -60,7 +66,7 @@ class Task(TaskContent, Node):
     links: list[Link] = loaded("The records that it is about.", relations.links_of_task, length=limits.LINKS)
 
     overdue: bool = loaded("Whether it is outstanding and was due before now.", computed.overdue)
-    claimable: bool = loaded("Whether `taskClaim` would take it now.", computed.claimable)
+    claimable: bool = loaded("Whether `taskClaim` would take it now, to work on.", computed.claimable)
     unclaimable_reasons: list[UnclaimableReason] = loaded(
         "Why it cannot be claimed; empty if it can.", computed.unclaimable_reasons
     )
@@ -84,7 +90,7 @@ class Task(TaskContent, Node):
     ) -> Connection[Activity]:
         return await info.context.page(Activity, relations.activities_of_task, self, first, after, type=type)
 
-    @loading("Requests for approval, newest first.")
+    @loading("Its requests for permission, questions and submissions, newest first.")
     async def approvals(self, info: Info, first: First = 20, after: After = None) -> Connection[Approval]:
         return await info.context.page(Approval, relations.approvals, self, first, after)
 
@@ -139,6 +145,12 @@ class Claim:
     lease_seconds: int = field("The length of the lease, as granted by the claim or its latest renewal.")
     expired: bool = field("Whether it has run out. An expired claim can never be used again.")
     attempt_number: int = field("Rises with each claim on the task, so outside systems can fence on it.")
+    progress: str | None = loaded("The last line of progress that its owner reported.", computed.progress)
+    unread_instructions: list[Activity] = loaded(
+        "Instructions written since it began that `readThrough` has not named, oldest first. They stop completion.",
+        to_many("unread_instruction_ids"),
+        length=10,
+    )
 
 
 @strawberry.type(description="The lasting record of one claim.")
@@ -148,27 +160,32 @@ class Attempt(Node):
     task: Task = loaded("The task that was claimed.", to_one("task_id"))
     number: int = field("1 for the task's first claim, and so on.")
     owner: Agent = loaded("Who claimed it.", to_one("owner_id"))
+    is_review: bool = field("Whether the task was claimed to review it, not to work on it.")
     state: AttemptState = field("How it stands, or how it ended.", computed.attempt_state)
     claimed_at: DateTime = field("When it began.")
     expires_at: DateTime = field("The end of its last lease.")
     ended_at: DateTime | None = field("When it ended. An expired attempt ends when the task is next claimed.")
     ended_by: Agent | None = loaded("Who ended it; null if it is open or simply expired.", to_one("ended_by_id"))
-    reason: str | None = field(
+    reason: str | None = loaded(
         "Why it was released, failed, paused or revoked. Null for a requester.",
         computed.attempt_reason,
     )
-    outcome: Activity | None = loaded("The evidence that it was completed with.", to_one("outcome_id"))
-    checkpoint: JSON | None = field(
+    outcome: Activity | None = loaded("The evidence that it was completed or submitted with.", to_one("outcome_id"))
+    progress: str | None = loaded("The last line of progress that its owner reported.", computed.progress)
+    output: str | None = loaded("The end of the output that its owner reported. Null for a requester.", computed.output)
+    reported_at: DateTime | None = loaded("When its owner last reported.", computed.reported_at)
+    checkpoint: JSON | None = loaded(
         "The last checkpoint that it left. Null for a requester.", computed.attempt_checkpoint
     )
     usage: Usage = loaded("The sum of the usage entries that name it.", usage.of_attempt, weight=10)
 
 
-@strawberry.type(description="An owner's request for a person's decision.")
+@strawberry.type(description="An owner's request for permission, an answer or a review.")
 class Approval(Node):
     entity = entities.APPROVAL
 
     task: Task = loaded("The task that it is about.", to_one("task_id"))
+    kind: ApprovalKind = field("What it asks for.")
     state: ApprovalState = field("How it stands.")
     superseded: bool = loaded(
         "Whether what the task is to do has changed since it was asked for: its title, description, payload reference, "
@@ -176,11 +193,13 @@ class Approval(Node):
         computed.superseded,
     )
     reason: str = field("What was asked.")
+    options: list[str] = field("The answers that a question suggests.")
+    outcome: Activity | None = loaded("The evidence that is to be reviewed.", to_one("outcome_id"))
     requested_by: Agent = loaded("Who asked.", to_one("requested_by_id"))
     requested_at: DateTime = field("When they asked.")
-    decided_by: Agent | None = loaded("Who approved, rejected or withdrew it.", to_one("decided_by_id"))
+    decided_by: Agent | None = loaded("Who decided on it, answered it or withdrew it.", to_one("decided_by_id"))
     decided_at: DateTime | None = field("When they did.")
-    decision: str | None = field("The decider's words.")
+    decision: str | None = field("The decider's words, or the answer.")
 
 
 @strawberry.type(description="A contact, organisation or project that tasks and activities can be about.")
@@ -225,11 +244,11 @@ class Brief(Stored):
         return await info.context.load(str, handoffs.BRIEF, self, max_chars=handoffs.checked_length(max_chars))
 
 
-@strawberry.type(description="A note or an outcome. It cannot be edited, only redacted.")
+@strawberry.type(description="A note, an outcome or an instruction. It cannot be edited, only redacted.")
 class Activity(ActivityContent, Node):
     entity = entities.ACTIVITY
 
-    type: ActivityType = field("A note or an outcome.")
+    type: ActivityType = field("Which of those it is.")
     author: Agent = loaded("Who wrote it.", to_one("author_id"))
     attempt: Attempt | None = loaded(
         "The attempt that its author validly held on one of its tasks when writing it.", to_one("attempt_id")

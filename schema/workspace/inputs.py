@@ -9,7 +9,7 @@ from strawberry import ID
 from ...domain import custom_fields, limits
 from ...domain.refusals import Problem
 from ...domain.validation import as_sent, each, identifier, task_ref, uuid
-from ...domain.vocabulary import AgentKind, CustomFieldType, EventType, RecordType, Role
+from ...domain.vocabulary import AgentKind, CustomFieldType, EventType, RecordType, Review, Role
 from ..core.arguments import CHANGES, NAME, NEW_NAME, Keyed, Named, RevisionInput
 from ..core.inputs import Input, given, input_type, settable
 from ..tasks.settable import POSITIVE, TITLE, RecordContent
@@ -109,6 +109,12 @@ class WorkspaceSettings:
     )
     auto_assign: bool = settable(
         "Whether claimable tasks are assigned to the least busy active AI contributor. False at first.", default=False
+    )
+    default_review: Review = settable(
+        "The review that new tasks with no parent get. NONE at first.", default=Review.NONE
+    )
+    exclusive_assignment: bool = settable(
+        "Whether a task that is assigned can be claimed only by its assignee. False at first.", default=False
     )
     reminder_interval_seconds: int = settable(
         "How often reminders repeat, and how long an auto-assignment stands. 4 hours at first.",

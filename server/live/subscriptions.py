@@ -42,7 +42,7 @@ class Subscription:
         if field is None or field.want is None:
             raise BadUserInput("Subscribe to `events`.")
         page = Selection(_PAGE, (Want("nodes", "nodes", field.want.below), Want("page_info", "page_info")))
-        self._alias, self._want = field.alias, field.want._replace(below=(page,))
+        self._alias, self._event, self._want = field.alias, field.want, field.want._replace(below=(page,))
         self._after: str | None = operation.arguments[field.call].get("after")
         self._wanted = queries.wanted(operation.arguments[field.call].get("filter"))
         self._page_size = max(1, min(queries.LIVE_PAGE, limits.OBJECTS // operation.cost))
@@ -52,23 +52,29 @@ class Subscription:
         feed, after = self._feed, resume_from or self._after
         await feed.catch_up()
         position = feed.head if after is None else cursors.event_position(after)
+        reported = feed.report_count
         caller = await self._admit()
         if after is not None:
             await queries.require_kept(feed.session, position)
         yield []
         while True:
-            if position >= feed.head:
+            if position >= feed.head and reported == feed.report_count:
                 await feed.advanced.wait()
                 continue
             try:
                 if await self._access.caller() != caller:
                     caller = await self._admit()
-                messages, position = await self._page(caller, position, feed.head)
+                if position < feed.head:
+                    messages, position = await self._page(caller, position, feed.head)
+                    if messages:
+                        yield messages
+                reports, count = feed.reports_since(reported), feed.report_count
+                for start in range(0, len(reports), self._page_size):
+                    if messages := await self._reports(caller, reports[start : start + self._page_size], position):
+                        yield messages
+                reported = count
             except Unavailable:
                 await asyncio.sleep(_RETRY_SECONDS)
-                continue
-            if messages:
-                yield messages
 
     async def _admit(self) -> Caller:
         caller, plan = await self._access.caller(), self._operation.plan
@@ -102,6 +108,19 @@ class Subscription:
             Message(cursors.event_cursor(p), orjson.dumps(r)) for p, r in zip(positions, responses, strict=True)
         ]
         return messages, positions[-1] if len(rows) == self._page_size else through
+
+    async def _reports(self, caller: Caller, outlines: list[EventRow], position: int) -> list[Message]:
+        attempt_ids = [outline["subject_id"] for outline in outlines if self._may_match(outline)]
+
+        async def read() -> list[Message]:
+            latest = Load(relations.report_events, self._wanted | {"attempt_ids": attempt_ids, "position": position})
+            context = self._context(caller)
+            rows = await context.reader.root_field(self._event, self._loads | {self._event.key: latest})
+            responses = await self._operation.respond([{self._alias: row} for row in rows], self._loads, context)
+            return [Message(cursors.event_cursor(position), orjson.dumps(response)) for response in responses]
+
+        key = self._sharing_key, position, *(outline["id"] for outline in outlines)
+        return await self._feed.shared(key, read) if attempt_ids else []
 
     def _may_match(self, outline: EventRow) -> bool:
         """Only saves reading pages that would be empty: the statement decides what matches."""

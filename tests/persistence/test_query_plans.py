@@ -13,8 +13,8 @@ from claimboard.persistence.engine.database import Session
 from claimboard.resolvers.maintenance.sweeps import Retention, sweep
 from claimboard.server.api import API
 from clients import at, holding
-from coordination import FUTURE, ask_approval, claim_next, note, release, spend, team_of
-from streams import cursor_now
+from coordination import FUTURE, ask_approval, claim_next, instruct, note, release, spend, team_of
+from streams import cursor_now, over_sse
 
 READS = """query ($id: ID!, $number: ID!, $record: ID!, $after: String) {
     task(id: $id) { handoff links { record { name } } attempts { nodes { owner { name } usage { tokens } } } }
@@ -44,6 +44,7 @@ FILL = """
                         'parent_id', CASE WHEN n %% 5 > 0 THEN pg_temp.id(1, n - n %% 5) END,
                         'blocker_id', pg_temp.id(1, n - n %% 5), 'activity_id', pg_temp.id(1, n), 'number', n,
                         'agent_id', pg_temp.id(1, n), 'token_hash', n::text, 'position', n,
+                        'name', n::text, 'attempt_id', pg_temp.id(1, n), 'reported_at', now() + n * interval '1 s',
                         'key', n::text, 'title_key', md5(n::text), 'status', $4,
                         'created_at', now() + n * interval '1 s', 'updated_at', now() + n * interval '1 s'
                     )) copy
@@ -52,7 +53,7 @@ FILL = """
     END $$
 """
 FILLED = """tasks task_search task_links task_versions dependencies attempts approvals activities activity_tasks
-    usage_entries events idempotency_keys timers team_members agents records"""
+    usage_entries events idempotency_keys timers team_members agents records reports resources"""
 # Each follows from the one before.
 STATES = {
     "empty": [],
@@ -83,6 +84,14 @@ async def work(admin, agent):
     await admin.update(plan, title="Edited")
     await agent.send("taskClaimNext", waitSeconds=1)
     await admin.read(READS, id=part["id"], number=part["number"], record=record["id"], after=cursor)
+    await admin.create(resources=["a", "b"], review="ANYONE")
+    claimed = await claim_next(agent)
+    async with over_sse(admin) as stream:
+        await agent.do("attemptReport", id=claimed["id"], claimId=claimed["claim"]["id"], progress="Halfway")
+        await stream.events(1)
+    read = {"readThrough": (await instruct(admin, claimed))["id"]}
+    await agent.complete(await agent.change("taskClaimRenew", **holding(claimed), **read))
+    await admin.change("taskApprove", **at(await claim_next(admin, awaiting="REVIEW")))
     await sweep(Session(admin.http.app[API].database, Caller(admin.workspace_id)), Retention(30, 90))
 
 
@@ -138,10 +147,11 @@ async def test_no_hot_plan_depends_on_when_the_tables_were_analysed(hot_statemen
 
     assert len(hot_statements) > 40
     for state, chosen in plans.items():
-        assert chosen == plans["full"], state
+        assert {text: indexes for text, indexes in chosen.items() if indexes != plans["full"][text]} == {}, state
     assert not any(index.startswith("all of") for indexes in plans["full"].values() for index in indexes)
     queue = [indexes for text, indexes in plans["drained"].items() if "SKIP LOCKED" in text and "lane" in text]
     assert {index for indexes in queue for index in indexes if index.startswith("tasks")} == {
         "tasks_queue",
         "tasks_key",
+        "tasks_needing_several",
     }

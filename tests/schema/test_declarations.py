@@ -61,8 +61,8 @@ def test_what_a_write_answers_with_hides_nothing_in_sql():
     sourced = {
         f"{layout.entity.name}.{name}" for layout in shown for name, each in layout.attributes.items() if each.source
     }
-    # The claim is worked out by the same rule in Python, and only admins are answered with an agent.
-    assert sourced == {"Task.claim", "Agent.subject"}
+    # Writes work out the first two themselves, and only admins are answered with an agent.
+    assert sourced == {"Task.claim", "Attempt.state", "Agent.subject"}
 
 
 def test_every_page_has_the_default_size():

@@ -88,6 +88,10 @@ class Board:
             return await admin.change("taskArchive", **at(task))
         if name in ("taskApprove", "taskReject"):
             return await self.agent.change("taskRequestApproval", **holding(await self.agent.claim(task)), reason="a")
+        if name == "taskRequestChanges":
+            return await self.agent.complete(await admin.update(task, review="ANYONE"))
+        if name == "taskAnswer":
+            return await self.agent.change("taskAsk", **holding(await self.agent.claim(task)), question="a")
         return await admin.claim(task) if "claimId" in takes else task
 
     def real_values(self, subject):

@@ -10,7 +10,7 @@ from claimboard.persistence.engine.database import Database
 from claimboard.persistence.engine.effects import Effects
 from claimboard.persistence.engine.statements import Statement, constant, in_workspace
 from claimboard.resolvers.core import keys
-from claimboard.resolvers.tasks import claims
+from claimboard.resolvers.tasks import attempts, claims
 from claimboard.resolvers.tasks.revisions import task_at_revision
 from sqlalchemy import delete, func, insert, select, update
 
@@ -43,8 +43,8 @@ def _accept_any_claim():
         task = await task_at_revision(write, input)
         return task if task["claim_id"] else await held_task(write, input)
 
-    held_task = claims.held_task
-    _replace(claims, "held_task", claimed_task)
+    held_task = attempts.held_task
+    _replace(attempts, "held_task", claimed_task)
 
 
 def _judge_leases_only_when_reading():

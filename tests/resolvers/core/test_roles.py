@@ -44,7 +44,7 @@ MUTATIONS = {
     "taskUpdate": (AUTHORS, "task", {"changes": {"title": "New"}}),
     "taskArchive": (WORKERS, "task", {}),
     "taskRestore": (WORKERS, "archived_task", {}),
-    "taskDelete": (ADMINS, "task", {}),
+    "taskDelete": (WORKERS, "task", {}),
     "taskClaim": (WORKERS, "task", {}),
     "taskClaimNext": (WORKERS, "queue", {}),
     "taskClaimRenew": (WORKERS, "own_claim", {}),
@@ -56,6 +56,10 @@ MUTATIONS = {
     "taskClaimTakeOver": (ADMINS, "anothers_claim", {"reason": "Why"}),
     "taskApprove": (DECIDERS, "approval", {}),
     "taskReject": (DECIDERS, "approval", {"reason": "Why"}),
+    "taskRequestChanges": (DECIDERS, "submission", {"reason": "Why"}),
+    "taskAsk": (WORKERS, "own_claim", {"question": "Which?"}),
+    "taskAnswer": (AUTHORS, "question", {"answer": "This"}),
+    "attemptReport": (WORKERS, "own_report", {"progress": "Halfway"}),
     "activityAppend": (AUTHORS, "task_ids", {"type": "NOTE", "body": "Hello"}),
     "activityRedact": (WORKERS, "own_note", {"reason": "Why"}),
     "usageRecord": (WORKERS, "task_id", {"costUsd": "1"}),
@@ -116,6 +120,19 @@ class Subjects(SimpleNamespace):
 
     async def approval(self):
         return at(await ask_approval(self.admin, await self.admin.claim(await self.caller.create())))
+
+    async def submission(self):
+        return at(await self.admin.complete(await self.caller.create(review="HUMAN")))
+
+    async def question(self):
+        return at(
+            await self.admin.change(
+                "taskAsk", **holding(await self.admin.claim(await self.caller.create())), question="?"
+            )
+        )
+
+    async def own_report(self):
+        return {name: value for name, value in (await self.own_claim()).items() if name != "expectedRevision"}
 
     async def own_note(self):
         return {"id": (await note(self.caller, await self.caller.create()))["id"]}

@@ -1,6 +1,6 @@
 import pytest
 from clients import at, holding, problem_fields
-from coordination import archive, ask_approval, claim_next, collide
+from coordination import archive, ask_approval, claim_next, code_of, collide, release
 
 
 @pytest.fixture
@@ -110,3 +110,16 @@ async def test_of_two_racing_decisions_one_stands(sql, admin, waiting):
     results = await collide(sql, [waiting], *decisions)
     assert [result["__typename"] for result in results] == ["TaskPayload", "RevisionConflict"]
     assert await approvals(admin, waiting) == [{"state": "APPROVED", "decision": None, "decidedBy": {"id": person.id}}]
+
+
+async def test_a_person_rejects_a_task_that_no_one_has_worked_on(admin, agent, task):
+    assert await code_of(agent, "taskReject", **at(task), reason="No") == "FORBIDDEN"
+    rejected = await admin.change("taskReject", **at(task), reason="A secret")
+    assert (rejected["status"], rejected["failureReason"]) == ("REJECTED", "A secret")
+    (decision,) = await approvals(admin, task, "id state decidedBy { id }")
+    assert (decision["state"], decision["decidedBy"]) == ("REJECTED", {"id": admin.id})
+    await admin.do("approvalRedact", id=decision["id"])
+    assert (await admin.task(task))["failureReason"] == "[redacted]"
+
+    attempted = await release(agent, await agent.claim(await admin.create()))
+    assert await code_of(admin, "taskReject", **at(attempted), reason="No") == "INVALID_STATE"

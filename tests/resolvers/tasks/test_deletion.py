@@ -1,6 +1,18 @@
 import pytest
 from clients import at, holding
-from coordination import FUTURE, archive, ask_approval, collide, event_types, fail, note, reasons, release, spend
+from coordination import (
+    FUTURE,
+    archive,
+    ask_approval,
+    code_of,
+    collide,
+    event_types,
+    fail,
+    note,
+    reasons,
+    release,
+    spend,
+)
 from storage import tables_holding
 
 
@@ -144,3 +156,14 @@ async def test_writes_that_lose_to_a_deletion_find_nothing(sql, admin, agent, ta
         agent.send("taskCreate", title="Part", parentId=task["id"]),
     )
     assert [refusal["code"] for refusal in refusals] == ["NOT_FOUND", "NOT_FOUND", "INVALID_INPUT"]
+
+
+async def test_a_contributor_deletes_only_a_task_of_their_own_that_was_never_attempted(admin, agent, task):
+    attempted = await release(agent, await agent.claim(await agent.create()))
+    budgeted = await admin.update(await agent.create(), budgetUsd="5")
+    await agent.create(parentId=budgeted["id"])
+    for kept in (task, attempted, budgeted):
+        assert await code_of(agent, "taskDelete", **at(kept)) == "FORBIDDEN"
+    own = await agent.create()
+    await agent.do("taskDelete", **at(own))
+    assert await admin.task(own) is None

@@ -1,0 +1,98 @@
+import pytest
+from clients import at, holding, problem_fields
+from coordination import claim_next, code_of, collide, instruct, note, release
+
+DONE = {"outcome": {"body": "Done"}}
+
+
+async def unread(client, task):
+    claim = (await client.task(task, "claim { unreadInstructions { body } }"))["claim"]
+    return [instruction["body"] for instruction in claim["unreadInstructions"]]
+
+
+async def test_an_instruction_stops_completion_until_it_is_read(admin, agent, claimed):
+    await note(admin, claimed)
+    first, second = await instruct(admin, claimed, "Use Decimal"), await instruct(admin, claimed, "And round up")
+    assert await unread(agent, claimed) == ["Use Decimal", "And round up"]
+    refusal = await agent.send("taskComplete", **holding(claimed), **DONE)
+    assert refusal["code"] == "INVALID_STATE"
+    assert refusal["message"].endswith(f'readThrough: "{second["id"]}".\n\n> Use Decimal\n\n> And round up')
+
+    select = "task { id revision claim { id unreadInstructions { body } } }"
+    renewed = (await agent.do("taskClaimRenew", select, **holding(claimed), readThrough=first["id"]))["task"]
+    assert renewed["claim"]["unreadInstructions"] == [{"body": "And round up"}]
+    assert await code_of(agent, "taskComplete", **holding(renewed), **DONE, readThrough=first["id"]) == "INVALID_STATE"
+    assert await code_of(agent, "taskComplete", **holding(renewed), **DONE, readThrough=second["id"]) is None
+
+
+async def test_sharing_a_credential_with_the_holder_does_not_get_it_read(admin, task):
+    claimed = await admin.claim(task)
+    await instruct(admin, claimed)
+    assert await code_of(admin, "taskComplete", **holding(claimed), **DONE) == "INVALID_STATE"
+
+
+async def test_read_through_must_name_one_of_the_tasks_instructions(admin, agent, claimed):
+    for wrong in (await note(admin, claimed), await instruct(admin, await admin.create())):
+        assert problem_fields(await agent.send("taskClaimRenew", **holding(claimed), readThrough=wrong["id"])) == [
+            "readThrough"
+        ]
+
+
+async def test_an_earlier_instruction_leads_the_handoff_and_stops_nothing(admin, agent, rival, task):
+    await instruct(admin, task, "First")
+    claimed = await agent.claim(task)
+    await instruct(admin, task, "Second")
+    again = await rival.claim(await release(agent, claimed))
+    handoff = (await rival.task(again, "handoff"))["handoff"]
+    assert handoff.startswith("# Instructions") and handoff.index("First") < handoff.index("# Task")
+    assert (await unread(rival, again), (await rival.complete(again))["status"]) == ([], "COMPLETED")
+
+
+async def test_long_instructions_leave_room_for_the_task(admin, task):
+    for _ in range(8):
+        await instruct(admin, task, "Long. " * 2000)
+    assert "Task #1" in (await admin.task(task, "handoff"))["handoff"]
+
+
+@pytest.mark.parametrize("instruction_first", [True, False])
+async def test_of_an_instruction_and_a_completion_that_race_one_is_refused(
+    admin, agent, claimed, sql, instruction_first
+):
+    requests = [
+        code_of(admin, "activityAppend", type="INSTRUCTION", body="Stop", taskIds=[claimed["id"]]),
+        code_of(agent, "taskComplete", **holding(claimed), **DONE),
+    ]
+    assert set(await collide(sql, [claimed], *requests[:: 1 if instruction_first else -1])) == {None, "INVALID_STATE"}
+
+
+async def test_racing_instructions_and_a_renewal_lose_none(admin, agent, rival, claimed, sql):
+    renewal = agent.change("taskClaimRenew", **holding(claimed))
+    await collide(sql, [claimed], instruct(admin, claimed, "A"), renewal, instruct(rival, claimed, "B"))
+    assert sorted(await unread(agent, claimed)) == ["A", "B"]
+
+
+async def test_one_that_follows_a_submission_stops_its_approval(admin, agent, rival):
+    submitted = await agent.complete(await admin.create(review="ANYONE"))
+    await instruct(admin, submitted)
+    assert await code_of(rival, "taskApprove", **at(submitted)) == "INVALID_STATE"
+    held = await claim_next(rival, awaiting="REVIEW")
+    later = await instruct(admin, held, "Check the tests too")
+    assert await code_of(rival, "taskApprove", **at(held)) == "INVALID_STATE"
+    assert await code_of(rival, "taskApprove", **at(held), readThrough=later["id"]) is None
+
+    submitted = await agent.complete(await admin.create(review="HUMAN"))
+    await instruct(admin, submitted)
+    assert await code_of(admin, "taskApprove", **at(submitted)) is None
+
+
+async def test_a_requester_instructs_on_their_own_task(admin, agent):
+    requester = await admin.add_agent("REQUESTER", "HUMAN")
+    claimed = await agent.claim(await requester.create())
+    await instruct(requester, claimed)
+    assert await unread(requester, claimed) == ["Use Decimal"]
+
+
+async def test_there_is_a_limit_on_unread_instructions(admin, claimed, monkeypatch):
+    monkeypatch.setattr("claimboard.domain.limits.UNREAD_INSTRUCTIONS", 1)
+    await instruct(admin, claimed)
+    assert await code_of(admin, "activityAppend", type="INSTRUCTION", body="More", taskIds=[1]) == "INVALID_STATE"
