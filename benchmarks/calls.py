@@ -62,6 +62,10 @@ class Caller:
             raise RefusedError(mutation, result["code"])
         return next(iter(result.values())) if len(result) == 1 else result
 
+    async def report(self, **given):
+        query = "mutation ($input: AttemptReportInput!) { attemptReport(input: $input) { __typename } }"
+        assert await self.call("attemptReport", query, input=given) == {"__typename": "AttemptPayload"}
+
     async def add_agent(self, **given):
         token = (await self.do("agentCreate", name="Benchmark", **given))["token"]
         return Caller(self.http, self.url, token, self.timings)

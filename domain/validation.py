@@ -129,7 +129,7 @@ def _check_json(value: Any, depth_left: int) -> None:
     elif isinstance(value, int | float):
         # Unsigned too: 1e19 is read back from the database as an integer, and is checked again with the next patch.
         if not (math.isfinite(value) if isinstance(value, float) else -(2**63) <= value < 2**64):
-            raise invalid("must not hold a number beyond 64 bits; send it as a string")
+            raise invalid("must not hold NaN or a number beyond 64 bits; send it as a string")
     elif value is not None:
         if depth_left == 0:
             raise invalid(f"must be nested at most {limits.JSON_DEPTH} levels deep")

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from logging.config import fileConfig
 from typing import Any
 
-from alembic import context
+from alembic import command, context
 from alembic.operations import ops
 from alembic.runtime.migration import MigrationContext, MigrationInfo
 from alembic.util import CommandError
@@ -60,6 +60,8 @@ if connection := context.config.attributes.get("connection"):
     run(connection)
 elif context.is_offline_mode():
     raise CommandError("--sql is not supported, since some migrations read the rows that they change.")
+elif getattr(context.config.cmd_opts, "cmd", [None])[0] is command.downgrade:
+    raise CommandError("There are no downgrades. To go back, restore a backup.")
 else:
     fileConfig(context.config.config_file_name or "")
     settings = Settings()

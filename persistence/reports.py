@@ -49,7 +49,7 @@ def _store(named_by: str, columns: tuple[str, ...]) -> Statement:
     )
 
 
-def as_events(condition: Sql, position: Sql) -> FromClause:
+def as_events(condition: Sql, position: Sql, *order: Sql) -> FromClause:
     """The reports that meet a condition, as rows like those of `events`."""
     attempt, task = attempts.alias(), tasks.alias()
 
@@ -73,11 +73,13 @@ def as_events(condition: Sql, position: Sql) -> FromClause:
     columns = [values.get(column.name, cast(null(), column.type)).label(column.name) for column in events.c]
     # The array lets the join run only from the reports to their attempts.
     joined = in_workspace(attempt), is_any(attempt.c.id, array([reports.c.attempt_id]))
-    return query(reports, *columns).select_from(attempt).where(condition, *joined).correlate(None).subquery()
+    rows = query(reports, *columns).select_from(attempt).where(condition, *joined)
+    return rows.correlate(None).order_by(*order).subquery()
 
 
 def _since() -> Statement:
-    event = as_events(reports.c.reported_at > param("since", Time), null())
+    # The order is one that only the index by time can give.
+    event = as_events(reports.c.reported_at > param("since", Time), null(), reports.c.reported_at)
     return Statement(json_rows(select(event.c.id, event.c.type, event.c.task_id, event.c.subject_id)))
 
 

@@ -60,5 +60,6 @@ async def follow(context: Context, filter: EventFilter | None, after: str | None
             latest = wanted(filter) | {"attempt_ids": [each["subject_id"] for each in reports], "position": position}
             for event in await fresh.load(list[Event], relations.report_events, None, **latest) if reports else ():
                 yield event
-            while feed.head <= position and feed.report_count == reported:
-                await feed.advanced.wait()
+            if feed.head <= position and feed.report_count == reported:
+                # Not for long, since outside a server nothing else puts new events in the feed.
+                await feed.advanced.wait(1)

@@ -12,6 +12,7 @@ from ...domain.rows import ApprovalRow, AttemptRow, UsageEntryRow
 from ...domain.validation import task_ref
 from ...domain.vocabulary import ApprovalState, AttemptState, EventType, Role
 from ...persistence import replays, tables
+from ...persistence.engine import lookups
 from ...persistence.tables.columns import TableOf
 from ...schema.core.arguments import RedactInput
 from ...schema.payloads import RedactionPayload
@@ -65,6 +66,9 @@ async def redact_task(write: Write, input: RedactInput) -> RedactionPayload:
     await write.session.begin()
     task = await find_task(write, input.id)
     await replays.forget_task_text(write.session, task["id"])
+    for resource in await lookups.rows(write.session, tables.resources, {"task_id": task["id"]}):
+        if resource["name"] not in task["resources"]:
+            write.effects.delete(tables.resources, {"name": resource["name"], "claim_id": resource["claim_id"]})
     write.task_event(EventType.TEXT_REDACTED, task, {"subject_id": task["id"]})
     return RedactionPayload(redacted_id=ID(task["id"]))
 

@@ -88,6 +88,7 @@ async def delete_task(write: Write, input: RevisionInput) -> TaskDeletedPayload:
     task = await find_task(write, input.id)
     if write.caller.role != Role.ADMIN:
         _require_own_and_untouched(write, task)
+        await reviews.require_may_set_aside(write, task, "delete")
     require_revision(write, task, input)
     _require_unclaimed(write, task)
     # Locking the row first means that nothing is added to the task while its history is erased.

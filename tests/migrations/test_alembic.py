@@ -62,6 +62,7 @@ def test_history_needs_no_database_and_the_rest_say_when_there_is_none(alembic, 
 
 async def test_upgrading_leaves_a_database_that_matches_the_tables_and_can_be_served(alembic, empty_database_url):
     alembic("upgrade", "head")
+    assert "restore a backup" in alembic("downgrade", "-1", succeeds=False)
     assert "(head)" in alembic("current")
     assert "No new upgrade operations" in alembic("check")
     serving_url = await setup.prepare(empty_database_url)

@@ -134,7 +134,8 @@ async def test_no_hot_plan_depends_on_when_the_tables_were_analysed(hot_statemen
     for table in FILLED.split():
         row = await sql.fetchval(f"SELECT to_jsonb(t) FROM {table} t WHERE workspace_id = $1", admin.workspace_id)
         blank = {"outcome_id": None, "completed_at": None, "ended_as": "RELEASED", "claim_id": None}
-        row = json.loads(row) | blank | dict.fromkeys(("claim_owner_id", "claim_expires_at", "claim_lease_seconds"))
+        blank |= dict.fromkeys(("claim_owner_id", "claim_expires_at", "claim_lease_seconds"))
+        row = json.loads(row) | ({} if table == "resources" else blank)
         await owner.execute("INSERT INTO models VALUES ($1, $2)", table, json.dumps(row | {"ended_at": "2001-01-01Z"}))
         await owner.execute(f"ALTER TABLE {table} SET (autovacuum_enabled = false)")
 
@@ -154,4 +155,6 @@ async def test_no_hot_plan_depends_on_when_the_tables_were_analysed(hot_statemen
         "tasks_queue",
         "tasks_key",
         "tasks_needing_several",
+        # For a review that is far along its lane.
+        "tasks_by_status",
     }

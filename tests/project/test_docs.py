@@ -53,6 +53,13 @@ async def test_the_examples_of_events(admin, task):
         assert (await stream.events(1))[0]["task"] == {"revision": 2, "status": "IN_PROGRESS"}
 
 
+async def test_strawberry_runs_the_schema_by_itself(database_url, admin, task):
+    (example,) = [block for block in blocks("docs/architecture.md", "python") if "schema.execute" in block]
+    exec(example, names := {})
+    (query,) = blocks("docs/architecture.md", "graphql")
+    assert (await names["execute"](database_url, admin.token, query)).data == {"task": {"number": 1, "links": []}}
+
+
 def test_the_reference_is_the_schema_s():
     assert servers.run("schema", "--markdown").stdout == (ROOT / "docs/reference.md").read_text(), "run: make schema"
 

@@ -130,3 +130,9 @@ async def test_a_requester_learns_nothing_of_who_has_one(admin, agent):
     own = await needing(admin, "a", requesterId=requester.id)
     await agent.claim(await needing(admin, "a"))
     assert await requester.task(own, "claimable unofferedReasons") == {"claimable": True, "unofferedReasons": []}
+
+
+async def test_redacting_a_task_erases_the_names_that_it_no_longer_has(admin, sql):
+    done = await admin.complete(await needing(admin, "kept", "secret"))
+    await admin.do("taskRedact", id=(await admin.update(done, resources=["kept"]))["id"])
+    assert await sql.fetchval("SELECT array_agg(name) FROM resources WHERE task_id = $1", done["id"]) == ["kept"]

@@ -1,6 +1,10 @@
 import asyncio
 
 import pytest
+from claimboard.domain.callers import Caller
+from claimboard.persistence.engine.database import Session
+from claimboard.resolvers.maintenance.sweeps import Retention, sweep
+from claimboard.server.api import API
 from clients import at, holding
 from coordination import archive, ask_approval, claim_next, code_of, collide, event_types, reasons, release
 
@@ -76,6 +80,8 @@ async def test_rounds_are_capped_by_max_attempts(admin, agent, rival):
         await rival.change("taskRequestChanges", **at(await next_review(rival)), reason="No")
     assert await claim_next(agent) is None
     assert await admin.task(task, "status attemptsExhausted") == {"status": "OPEN", "attemptsExhausted": True}
+    await sweep(Session(admin.http.app[API].database, Caller(admin.workspace_id)), Retention(30, 90))
+    assert (await event_types(admin, task))[-2:] == ["CHANGES_REQUESTED", "ATTEMPTS_EXHAUSTED"]
 
 
 @pytest.mark.parametrize("decision", ["taskApprove", "taskRequestChanges", "taskReject", "taskClaim"])
@@ -233,5 +239,8 @@ async def test_an_ai_contributor_cannot_cancel_its_way_round(admin, agent, rival
 
 async def test_an_ai_contributor_may_drop_its_own_draft(agent):
     await archive(agent, await agent.update(await agent.create(review="HUMAN"), status="CANCELLED"))
+    plan = await agent.create()
+    await agent.complete(await agent.create(parentId=plan["id"], review="HUMAN"))
+    assert await code_of(agent, "taskDelete", **at(plan)) == "FORBIDDEN"
     attempted = await release(agent, await agent.claim(await agent.create(review="HUMAN")))
     assert await code_of(agent, "taskUpdate", **at(attempted), changes={"status": "CANCELLED"}) == "FORBIDDEN"
