@@ -21,6 +21,7 @@ from .vocabulary import (
     Role,
     TaskStatus,
     UnclaimableReason,
+    WebhookFormat,
 )
 
 Id = Annotated[str, "uuid"]
@@ -329,7 +330,9 @@ class FeedRow(TenantRow, total=False):
 class WebhookRow(TenantRow, total=False):
     id: Id
     url: str
+    format: WebhookFormat
     types: list[EventType] | None
+    mentions: list[str]
     enabled: bool
     # Signing needs the secret itself, so it cannot be kept as a hash.
     secret: str

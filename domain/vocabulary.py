@@ -210,6 +210,11 @@ class EventType(Word):
     WEBHOOK_REDELIVERY_REQUESTED = auto()
 
 
+class WebhookFormat(Word):
+    STANDARD = auto()
+    SLACK = auto()
+
+
 class DeliveryState(Word):
     PENDING = auto()
     SUCCEEDED = auto()
@@ -235,6 +240,16 @@ OUTSTANDING = (TaskStatus.OPEN, TaskStatus.IN_PROGRESS, TaskStatus.BLOCKED, Task
 FINAL = (TaskStatus.COMPLETED, TaskStatus.FAILED, TaskStatus.REJECTED)
 UNSUCCESSFUL = (TaskStatus.FAILED, TaskStatus.REJECTED)
 STOPPED = (TaskStatus.CANCELLED, *UNSUCCESSFUL)
+ALERTS = (
+    EventType.EMERGENCY_UNCLAIMED,
+    EventType.TASK_OVERDUE,
+    EventType.CLAIM_EXPIRED,
+    EventType.ATTEMPTS_EXHAUSTED,
+    EventType.DEPENDENCY_FAILED,
+    EventType.BUDGET_UNPRICED,
+    EventType.BUDGET_WARNING,
+    EventType.BUDGET_EXHAUSTED,
+)
 WORKING_ROLES = (Role.CONTRIBUTOR, Role.ADMIN)
 STRICTNESS = {review: rank for rank, review in enumerate(Review)}
 URGENCY = {priority: rank for rank, priority in enumerate(Priority)}

@@ -22,6 +22,7 @@ class Deliveries:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database = database
         self._allowed = settings.webhook_allowed_networks
+        self._board_url = settings.board_url
         # Each turn in progress, and whether its webhook is failing.
         self._turns: dict[asyncio.Task[None], bool] = {}
         self._turn_ended = asyncio.Event()
@@ -57,7 +58,8 @@ class Deliveries:
 
     async def _take_turn(self, webhook: deliveries.DueWebhook, send: Send) -> None:
         try:
-            await attempt_due(Session(self._database, Caller(webhook["workspace_id"])), webhook["id"], send)
+            session = Session(self._database, Caller(webhook["workspace_id"]))
+            await attempt_due(session, webhook["id"], send, self._board_url)
         except Unavailable as error:
             log.warning("deliveries will be retried", webhook_id=webhook["id"], reason=str(error))
         except Exception:

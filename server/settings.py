@@ -1,5 +1,6 @@
 """Each setting is an environment variable: its name in capitals, after `CLAIMBOARD_`."""
 
+import re
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -8,6 +9,9 @@ from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr, field_val
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ..persistence.local.cluster import default_data_dir
+
+# Without the characters that would end a link in a chat message, or stop a path from being added.
+_PUBLIC_URL = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:.]+\])(:[0-9]{1,5})?(/[\w.~%/-]*)?")
 
 
 def _comma_separated(value: Any) -> Any:
@@ -31,6 +35,8 @@ class Settings(BaseSettings):
     # Whether a pooler in front of the database tracks prepared statements, as PgBouncer does from 1.21 if asked to.
     pooler_prepares: bool = False
     cors_origins: Names = []
+    # Where people open the board, if that is not the host and port.
+    public_url: str | None = None
 
     log_requests: bool = False
     metrics_port: int | None = Field(None, ge=1, le=65535)
@@ -50,6 +56,19 @@ class Settings(BaseSettings):
     jwt_secret: SecretStr | None = Field(None, min_length=32)
     jwt_algorithms: Names = []
     jwt_workspace_claim: str = "workspace_id"
+
+    @property
+    def board_url(self) -> str:
+        """What links to the board begin with."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return self.public_url or f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+
+    @field_validator("public_url")
+    @classmethod
+    def _public_url_is_plain(cls, url: str | None) -> str | None:
+        if url is not None and not _PUBLIC_URL.fullmatch(url):
+            raise ValueError("must look like https://board.example.com, with no user name, query or fragment")
+        return url and url.rstrip("/")
 
     @field_validator("tracing")
     @classmethod

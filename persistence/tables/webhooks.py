@@ -1,10 +1,10 @@
 from sqlalchemy import CheckConstraint
 
 from ...domain import rows
-from ...domain.vocabulary import DeliveryState
+from ...domain.vocabulary import DeliveryState, WebhookFormat
 from .columns import index, one_of, tenant_table
 
-webhooks = tenant_table("webhooks", rows.WebhookRow)
+webhooks = tenant_table("webhooks", rows.WebhookRow, one_of("format", WebhookFormat))
 
 # No foreign key: a deleted webhook's log may be too long for one statement, so it is left to be pruned.
 webhook_deliveries = tenant_table(

@@ -6,11 +6,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from ...domain import limits, timestamps
+from ...domain import chat_messages, limits, timestamps
 from ...domain.cursors import event_cursor
 from ...domain.rows import DeliveryRow, EventRow, Json, WebhookRow
-from ...domain.vocabulary import DeliveryState, camel_case
-from ...domain.webhooks import RETRY_SECONDS
+from ...domain.vocabulary import DeliveryState, WebhookFormat, camel_case
+from ...domain.webhooks import RETRY_SECONDS, takes
 from ...persistence import deliveries, tables
 from ...persistence.engine import lookups
 from ...persistence.engine.database import Contention, Session
@@ -50,8 +50,7 @@ async def queue(write: Write, news: list[EventRow]) -> None:
 
 
 def _wants(webhook: WebhookRow, event: EventRow) -> bool:
-    of_type = webhook["types"] is None or event["type"] in webhook["types"]
-    return of_type and event["position"] > webhook["starts_after"]
+    return takes(webhook, event["type"]) and event["position"] > webhook["starts_after"]
 
 
 def _payload(event: EventRow) -> Json:
@@ -72,12 +71,14 @@ def add(write: Write, webhook_id: str, payload: Json) -> DeliveryRow:
     return delivery
 
 
-async def attempt_due(session: Session, webhook_id: str, send: Send) -> None:
+async def attempt_due(session: Session, webhook_id: str, send: Send, board_url: str) -> None:
     """Takes one turn at a webhook. The turn is a time in its row, so no lock or connection is held while sending."""
     webhook = await deliveries.take_turn(session, webhook_id, _TURN_SECONDS)
     if webhook is None:
         return
     due = await deliveries.due(session, webhook_id, 1 if webhook["failing_since"] else CALLS_AT_ONCE)
+    if webhook["format"] == WebhookFormat.SLACK:
+        due = await _as_messages(session, webhook, due, board_url)
     outcomes = await asyncio.gather(*(send(webhook, delivery) for delivery in due))
 
     await lookups.touch(session)
@@ -89,6 +90,21 @@ async def attempt_due(session: Session, webhook_id: str, send: Send) -> None:
     # The webhook is gone, or the turn ran out and these deliveries are now another server's.
     with suppress(Contention):
         await effects.apply()
+
+
+async def _as_messages(
+    session: Session, webhook: WebhookRow, due: list[DeliveryRow], board_url: str
+) -> list[DeliveryRow]:
+    """Copies to send, never to store: text that has been edited, erased or deleted must not go out later."""
+    events = [delivery["payload"]["data"] for delivery in due]
+    tasks = await lookups.by_id(session, tables.tasks, (event["taskId"] for event in events))
+    actors = await lookups.by_id(session, tables.agents, (event["actorId"] for event in events))
+    copies: list[DeliveryRow] = []
+    for delivery, event in zip(due, events, strict=True):
+        task, actor = tasks.get(event["taskId"]), actors.get(event["actorId"])
+        message = chat_messages.message(delivery["payload"], task, actor, webhook["mentions"], board_url)
+        copies.append(delivery | {"payload": message})
+    return copies
 
 
 def _standing(webhook: WebhookRow, outcomes: list[Outcome], now: str) -> WebhookRow:

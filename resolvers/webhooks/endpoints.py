@@ -22,6 +22,7 @@ async def create_webhook(write: Write, input: inputs.WebhookCreateInput) -> Webh
     await events.publish(write.session)
     await require_room(write, tables.webhooks, limits.WEBHOOKS, "url")
     webhook = tables.webhooks.blank | {"url": input.url, "types": input.types, "enabled": input.enabled}
+    webhook |= {"format": input.format, "mentions": input.mentions or []}
     webhook |= {"id": new_id(), "secret": new_secret(), "created_at": write.now, "busy_until": write.now}
     write.effects.insert(tables.webhooks, webhook | {"starts_after": (await events.extent(write.session))["head"]})
     write.event(EventType.WEBHOOK_CREATED, {"subject_id": webhook["id"]})

@@ -99,6 +99,7 @@ for enum, description in {
     vocabulary.CustomFieldType: "The values that a custom field takes. A DATE is a string such as `2030-01-31`.",
     vocabulary.UsageGrouping: "What usage is totalled by.",
     vocabulary.EventType: "What happened. Those from EMERGENCY_UNCLAIMED to BUDGET_EXHAUSTED are alerts.",
+    vocabulary.WebhookFormat: "What a webhook posts: the event as JSON, or a message for a Slack-compatible chat.",
     vocabulary.ErrorCode: "The kind of a refusal: one for each type that implements `MutationError`.",
 }.items():
     strawberry.enum(enum, description=description)

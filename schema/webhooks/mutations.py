@@ -13,7 +13,7 @@ class WebhookMutations:
     async def webhook_create(self, info: Info, input: inputs.WebhookCreateInput) -> results.WebhookResult:
         return await endpoints.create_webhook(info.context, input)
 
-    @mutation("Changes a webhook's URL or types, or pauses it. For admins.")
+    @mutation("Changes a webhook's URL, format, types or mentions, or pauses it. For admins.")
     async def webhook_update(self, info: Info, input: inputs.WebhookUpdateInput) -> results.WebhookResult:
         return await endpoints.update_webhook(info.context, input)
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import strawberry
 
-from ...domain.vocabulary import DeliveryState, EventType
+from ...domain.vocabulary import DeliveryState, EventType, WebhookFormat
 from ...persistence import entities, relations
 from ...persistence.selection.builder import to_one
 from ...resolvers.core.context import Info
@@ -20,7 +20,11 @@ class Webhook(Node):
     entity = entities.WEBHOOK
 
     url: str = field("Where events are posted.")
-    types: list[EventType] | None = field("The types of event that it gets; null for all.")
+    format: WebhookFormat = field("Whether it gets each event as JSON or as a chat message.")
+    types: list[EventType] | None = field(
+        "The types of event that it gets. Null means all, or in the SLACK format the alerts and APPROVAL_REQUESTED."
+    )
+    mentions: list[str] = field("Whom a SLACK message about an emergency pings. The STANDARD format ignores them.")
     enabled: bool = field("Whether it is being called. While it is not, its deliveries wait.")
     failing_since: DateTime | None = field("Since when every call has failed; null if the endpoint is answering.")
     created_at: DateTime = field("When it was created. It gets the events from then on.")
@@ -41,7 +45,9 @@ class WebhookDelivery(Node):
     )
     event_id: strawberry.ID = field("The event's id, which is sent as the header `webhook-id`.")
     event_type: EventType = field("The event's type.")
-    payload: JSON = field("The body that is posted.")
+    payload: JSON = field(
+        "The event, as the STANDARD format posts it. A SLACK message is made from it at each attempt, and is not kept."
+    )
     state: DeliveryState = field("PENDING until the endpoint answers 2xx or the retries run out.")
     attempt_count: int = field("How many attempts have ended.")
     next_attempt_at: DateTime | None = field("The earliest that it will next be tried; null unless it is pending.")

@@ -40,7 +40,7 @@ async def deliver(admin, webhook):
 
         async def turn(send=post):
             await queue(admin)
-            await attempt_due(session_of(admin), webhook["id"], send)
+            await attempt_due(session_of(admin), webhook["id"], send, "https://board.invalid")
 
         yield turn
 
