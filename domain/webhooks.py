@@ -14,7 +14,6 @@ _MINUTE, _HOUR = 60, 60 * 60
 # The wait after each failed attempt: three days in all, which outlasts a weekend.
 RETRY_SECONDS = (5, 30, 5 * _MINUTE, 30 * _MINUTE, 2 * _HOUR, 5 * _HOUR, 10 * _HOUR, 14 * _HOUR, 20 * _HOUR, 24 * _HOUR)
 
-_MOST_MENTIONS = 10
 _MENTION = re.compile(
     r"<!(here|channel|everyone|all)>"
     r"|<!subteam\^[A-Z0-9]{2,32}>"
@@ -64,4 +63,4 @@ def _mention(value: str) -> str:
     return value
 
 
-mention_list = without_repeats(each(_mention, _MOST_MENTIONS))
+mention_list = without_repeats(each(_mention, limits.MENTIONS))

@@ -6,9 +6,9 @@ agent reads only the lanes that are open to it, so tasks meant for others cost i
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import FromClause, and_, case, cast, false, func, or_, select, true
+from sqlalchemy import FromClause, and_, case, cast, func, or_, select, true
 from sqlalchemy.dialects.postgresql import array
 
 from ..domain.vocabulary import ApprovalKind, TaskStatus
@@ -38,9 +38,10 @@ from .tables import agents, resources, tasks, team_members, workspaces
 from .tables.columns import Id
 from .tasks import COMMON_LANE, REVIEW_LANE, FoundTask, for_deciding
 
+_AGENT_IDS = param("agent_ids", Ids)
 _INDEX = "tasks_queue"
 # Enough that agents who look at the same moment each find one that the others have not locked.
-_CANDIDATES = 16
+CANDIDATES = 16
 # How far along a lane a filter is tried before its own index is.
 _REACH = 5_000
 
@@ -99,6 +100,16 @@ class _Offer:
     def in_reach(self, task: FromClause) -> list[Sql]:
         return [is_any(task.c.lane, self.lanes), *_matching(task, self.given)]
 
+    def who(self, task: FromClause) -> Sql:
+        """The agents that cannot take a review, or those that can take other work; null for all."""
+        if self.reviews:
+            return task.c.author_ids.label("_barred")
+        member = team_members.alias()
+        members = array_of(query(member, member.c.agent_id).where(member.c.team_id == task.c.team_id))
+        kept = [(_kept_for_assignee(task), array([task.c.assigned_agent_id]))] if self.in_full else []
+        own = is_any(task.c.lane, self.agents), array([task.c.lane])
+        return case(own, *kept, (task.c.team_id.is_not(None), members)).label("_takers")
+
     def _but_for_resources(self, task: FromClause) -> list[Sql]:
         if self.reviews:
             return [readiness.review_on_offer(task, readiness.never), ~task.c.author_ids.contains(self.agents)]
@@ -121,55 +132,63 @@ def best(lanes: Sql, wanted: Callable[[FromClause], list[Sql]], most: int, *colu
 def _candidates(lanes: Sql, wanted: Callable[[FromClause], list[Sql]], given: Arguments) -> Sql:
     """The ids of a few tasks that match a filter, among which is the best of each lane."""
     if not given:
-        return array_of(best(lanes, wanted, _CANDIDATES, "id"))
+        return array_of(best(lanes, wanted, CANDIDATES, "id"))
     # As in paging.py: a walk from the front serves a common value, and the filter's own index a rare one.
     lane, task = func.unnest(lanes).table_valued("id").render_derived(), tasks.alias()
     in_lane = [readiness.queued(task), task.c.lane == lane.c.id]
     fits = and_(*_matching(task, given), *wanted(task))
     walk = query(task, task.c.id, fits.label("fits")).where(*in_lane, using(task, _INDEX)).order_by(*best_first(task))
     front = walk.limit(constant(_REACH)).subquery()
-    near = select(front.c.id).where(front.c.fits).limit(constant(_CANDIDATES)).subquery()
+    near = select(front.c.id).where(front.c.fits).limit(constant(CANDIDATES)).subquery()
     goes_on = query(task, constant(1)).where(*in_lane, using(task, _INDEX)).offset(constant(_REACH)).exists()
 
     far = query(task, task.c.id).where(*_matching(task, given), *task_lists.narrowing(task, given))
-    far = far.where(and_(*in_lane, *wanted(task)).is_(True)).order_by(*best_first(task)).limit(constant(_CANDIDATES))
+    far = far.where(and_(*in_lane, *wanted(task)).is_(True)).order_by(*best_first(task)).limit(constant(CANDIDATES))
     ids = func.coalesce(select(func.array_agg(near.c.id)).scalar_subquery(), case((goes_on, array_of(far))))
     return array_of(select(func.unnest(ids)).select_from(lane).correlate_except(lane))
 
 
-@lru_cache(maxsize=256)
-def _lock_next(shape: Any, wait: bool, in_full: bool) -> Statement:
-    """The full rules would slow every claim, so the short form comes first, and says if the workspace needs more."""
-    offer, chosen = _Offer(array([CALLER]), joined(shape), in_full=in_full), tasks.alias()
-    needs_more = false() if in_full else or_(_is_exclusive(), exists(resources.alias()))
-    ids = case((~needs_more, _candidates(offer.lanes, offer.conditions, offer.given)))
-    found = select(ids.label("ids")).offset(constant(0)).subquery()
+def _lock_best(offer: _Offer, ids: Sql, *columns: Callable[[FromClause], Sql], most: Sql, wait: bool = False) -> Rows:
+    chosen = tasks.alias()
     # Checked again on the locked row, which another agent may just have changed.
     still = and_(*offer.in_reach(chosen), *offer.conditions(chosen)).is_(True)
-    lock = query(chosen, *for_deciding(chosen)).where(is_any(chosen.c.id, found.c.ids), still)
-    lock = lock.order_by(*best_first(chosen)).limit(constant(1))
-    lock = lock.with_for_update(key_share=True, of=chosen, skip_locked=not wait)
-    outcome = select(
-        found.c.ids.is_(None).label("needs_more"),
-        func.cardinality(found.c.ids).label("count"),
-        json_row(lock).label("task"),
-    )
+    rows = query(chosen, *for_deciding(chosen), *(column(chosen) for column in columns))
+    rows = rows.where(is_any(chosen.c.id, ids), still).order_by(*best_first(chosen)).limit(most)
+    return rows.with_for_update(key_share=True, of=chosen, skip_locked=not wait)
+
+
+@lru_cache(maxsize=256)
+def _lock_next(shape: Any, wait: bool) -> Statement:
+    offer = _Offer(array([CALLER]), joined(shape))
+    found = select(_candidates(offer.lanes, offer.conditions, offer.given).label("ids")).offset(constant(0)).subquery()
+    task = json_row(_lock_best(offer, found.c.ids, most=constant(1), wait=wait))
+    outcome = select((func.cardinality(found.c.ids) > constant(0)).label("any"), task.label("task"))
     return Statement(json_row(outcome.select_from(found)))
 
 
 @lru_cache(maxsize=256)
-def _offers(shape: Any) -> Statement:
-    """Some tasks from each lane that is open to any of the agents, and which of them could or could not take each."""
-    offer, task, member = _Offer(param("agent_ids", Ids), joined(shape)), tasks.alias(), team_members.alias()
-    members = array_of(query(member, member.c.agent_id).where(member.c.team_id == task.c.team_id))
-    takers = case(
-        (is_any(task.c.lane, offer.agents), array([task.c.lane])),
-        (_kept_for_assignee(task), array([task.c.assigned_agent_id])),
-        (task.c.team_id.is_not(None), members),
+def _pick_for_all(shape: Any) -> Statement:
+    """Its locks end with it. They only serve to pass over the tasks that others are writing."""
+    offer, agent = _Offer(_AGENT_IDS, joined(shape), in_full=False), agents.alias()
+    ids = _candidates(
+        offer.lanes, lambda task: [~is_any(task.c.id, param("picked", Ids)), *offer.conditions(task)], offer.given
     )
-    who = task.c.author_ids.label("barred") if offer.reviews else takers.label("takers")
+    rows = json_rows(
+        _lock_best(offer, select(ids).scalar_subquery().cast(Ids), offer.who, most=func.cardinality(_AGENT_IDS))
+    )
+    revisions = query(agent, func.json_object_agg(agent.c.id, agent.c.revision)).where(is_any(agent.c.id, _AGENT_IDS))
+    # Nothing is changed, so there is nothing to wait for the disk for.
+    relaxed = func.set_config(constant("synchronous_commit"), constant("off"), constant("on"))
+    needs_full_rules = or_(_is_exclusive(), exists(resources.alias()))
+    return Statement(case((~needs_full_rules, func.json_build_array(rows, revisions.scalar_subquery(), relaxed))))
+
+
+@lru_cache(maxsize=256)
+def _offers(shape: Any) -> Statement:
+    """Some tasks from each lane that is open to any of the agents."""
+    offer, task = _Offer(_AGENT_IDS, joined(shape)), tasks.alias()
     ids = _candidates(offer.lanes, offer.conditions, offer.given)
-    return Statement(json_rows(query(task, who).where(is_any(task.c.id, ids))))
+    return Statement(json_rows(query(task, offer.who(task)).where(is_any(task.c.id, ids))))
 
 
 async def lock_next(session: Session, given: Arguments) -> FoundTask | None:
@@ -177,25 +196,43 @@ async def lock_next(session: Session, given: Arguments) -> FoundTask | None:
     params: Arguments = {}
     shape = split(given, params)
     await session.begin()
-    wait = in_full = False
+    wait = False
     while True:
-        outcome = await session.run(_lock_next(shape, wait, in_full), **params)
-        if outcome["needs_more"]:
-            in_full = True
-        elif outcome["task"] or not outcome["count"]:
+        outcome = await session.run(_lock_next(shape, wait), **params)
+        if outcome["task"] or not outcome["any"]:
             return outcome["task"]
-        else:
-            wait = not wait
+        wait = not wait
+
+
+class Picks(NamedTuple):
+    # By the place in the list of the agent that each is for.
+    tasks: dict[int, FoundTask]
+    # Each agent's, by its id.
+    revisions: dict[str, int]
+
+
+async def pick_for_all(session: Session, given: Arguments, agent_ids: list[str], picked: list[str]) -> Picks | None:
+    """The best tasks that are not already `picked`. None in a workspace with resources or exclusive assignment."""
+    params: Arguments = {"agent_ids": agent_ids, "picked": picked}
+    found = await session.run(_pick_for_all(split(given, params)), **params)
+    return found and Picks(_shared_out(found[0], agent_ids), found[1])
 
 
 async def who_has_work(session: Session, given: Arguments, agent_ids: list[str]) -> list[int]:
-    """For each of a few tasks on offer, the place in the list of the first remaining agent that could take it."""
+    """The places in the list of the agents that a few of the tasks on offer could go to."""
     params: Arguments = {"agent_ids": agent_ids}
-    remaining = dict(enumerate(agent_ids))
-    called: list[int] = []
-    for offer in await session.run(_offers(split(given, params)), **params):
-        takers = set(agent_ids if offer.get("takers") is None else offer["takers"]) - set(offer.get("barred", ()))
-        if (place := next((place for place, agent in remaining.items() if agent in takers), None)) is not None:
-            called.append(place)
+    return list(_shared_out(await session.run(_offers(split(given, params)), **params), agent_ids))
+
+
+def _shared_out(offers: list[Any], agent_ids: list[str]) -> dict[int, Any]:
+    """Each in turn goes to the first remaining agent that could take it."""
+    remaining, shares = dict(enumerate(agent_ids)), dict[int, Any]()
+    for offer in offers:
+        takers, barred = offer.get("_takers"), offer.get("_barred", ())
+        able = (
+            place for place, agent in remaining.items() if (takers is None or agent in takers) and agent not in barred
+        )
+        if (place := next(able, None)) is not None:
+            shares[place] = offer
             del remaining[place]
-    return called
+    return shares

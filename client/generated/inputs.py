@@ -4,7 +4,6 @@ from typing import Any, NotRequired, TypedDict
 
 from ...domain import vocabulary
 
-
 class AgentCreateInput(TypedDict):
     idempotencyKey: NotRequired[str | None]
     kind: NotRequired[vocabulary.AgentKind]
@@ -12,33 +11,27 @@ class AgentCreateInput(TypedDict):
     role: NotRequired[vocabulary.Role]
     subject: NotRequired[str | None]
 
-
 class AgentChanges(TypedDict):
     name: NotRequired[str | None]
     role: NotRequired[vocabulary.Role | None]
     subject: NotRequired[str | None]
-
 
 class AgentUpdateInput(TypedDict):
     changes: AgentChanges
     id: str | int
     idempotencyKey: NotRequired[str | None]
 
-
 class AgentRevokeInput(TypedDict):
     id: str | int
     idempotencyKey: NotRequired[str | None]
-
 
 class AgentTokenReplaceInput(TypedDict):
     id: str | int
     idempotencyKey: NotRequired[str | None]
 
-
 class LinkInput(TypedDict):
     id: str | int
     type: vocabulary.RecordType
-
 
 class TaskFilter(TypedDict):
     assignedAgentId: NotRequired[str | int | None]
@@ -68,17 +61,14 @@ class TaskFilter(TypedDict):
     teamId: NotRequired[str | int | None]
     unassigned: NotRequired[bool | None]
 
-
 class TaskOrder(TypedDict):
     direction: NotRequired[vocabulary.Direction]
     emergencyFirst: NotRequired[bool]
     sort: NotRequired[vocabulary.TaskSort]
 
-
 class EventFilter(TypedDict):
     taskId: NotRequired[str | int | None]
     types: NotRequired[list[vocabulary.EventType] | None]
-
 
 class TaskCreateInput(TypedDict):
     assignedAgentId: NotRequired[str | int | None]
@@ -105,11 +95,9 @@ class TaskCreateInput(TypedDict):
     teamId: NotRequired[str | int | None]
     title: str
 
-
 class CustomFieldPatch(TypedDict):
     remove: NotRequired[list[str] | None]
     set: NotRequired[Any | None]
-
 
 class TaskChanges(TypedDict):
     assignedAgentId: NotRequired[str | int | None]
@@ -134,13 +122,11 @@ class TaskChanges(TypedDict):
     teamId: NotRequired[str | int | None]
     title: NotRequired[str | None]
 
-
 class TaskUpdateInput(TypedDict):
     changes: TaskChanges
     expectedRevision: int
     id: str | int
     idempotencyKey: NotRequired[str | None]
-
 
 class TaskClaimInput(TypedDict):
     expectedRevision: int
@@ -148,13 +134,11 @@ class TaskClaimInput(TypedDict):
     idempotencyKey: NotRequired[str | None]
     leaseSeconds: NotRequired[int]
 
-
 class TaskClaimNextInput(TypedDict):
     filter: NotRequired[TaskFilter | None]
     idempotencyKey: NotRequired[str | None]
     leaseSeconds: NotRequired[int]
     waitSeconds: NotRequired[int]
-
 
 class TaskClaimRenewInput(TypedDict):
     checkpoint: NotRequired[Any | None]
@@ -164,7 +148,6 @@ class TaskClaimRenewInput(TypedDict):
     idempotencyKey: NotRequired[str | None]
     leaseSeconds: NotRequired[int]
     readThrough: NotRequired[str | int | None]
-
 
 class TaskClaimReleaseInput(TypedDict):
     checkpoint: NotRequired[Any | None]
@@ -177,12 +160,10 @@ class TaskClaimReleaseInput(TypedDict):
     reason: str
     status: vocabulary.SettableStatus
 
-
 class OutcomeInput(TypedDict):
     body: str
     data: NotRequired[Any | None]
     sourceRefs: NotRequired[list[str] | None]
-
 
 class TaskCompleteInput(TypedDict):
     claimId: str | int
@@ -193,7 +174,6 @@ class TaskCompleteInput(TypedDict):
     outcomeId: NotRequired[str | int | None]
     readThrough: NotRequired[str | int | None]
 
-
 class HeldClaimReasonInput(TypedDict):
     checkpoint: NotRequired[Any | None]
     claimId: str | int
@@ -202,7 +182,6 @@ class HeldClaimReasonInput(TypedDict):
     idempotencyKey: NotRequired[str | None]
     reason: str
 
-
 class TaskApproveInput(TypedDict):
     expectedRevision: int
     id: str | int
@@ -210,13 +189,11 @@ class TaskApproveInput(TypedDict):
     readThrough: NotRequired[str | int | None]
     reason: NotRequired[str | None]
 
-
 class TaskRejectInput(TypedDict):
     expectedRevision: int
     id: str | int
     idempotencyKey: NotRequired[str | None]
     reason: str
-
 
 class RecordCreateInput(TypedDict):
     description: NotRequired[str | None]
@@ -224,7 +201,6 @@ class RecordCreateInput(TypedDict):
     idempotencyKey: NotRequired[str | None]
     name: str
     type: vocabulary.RecordType
-
 
 class TaskDraft(TypedDict):
     assignedAgentId: NotRequired[str | int | None]
@@ -253,11 +229,9 @@ class TaskDraft(TypedDict):
     teamId: NotRequired[str | int | None]
     title: str
 
-
 class TaskCreateManyInput(TypedDict):
     idempotencyKey: NotRequired[str | None]
     tasks: list[TaskDraft]
-
 
 class ActivityAppendInput(TypedDict):
     body: str
@@ -267,7 +241,6 @@ class ActivityAppendInput(TypedDict):
     sourceRefs: NotRequired[list[str] | None]
     taskIds: NotRequired[list[str | int] | None]
     type: vocabulary.ActivityType
-
 
 class UsageRecordInput(TypedDict):
     claimId: NotRequired[str | int | None]
@@ -281,13 +254,11 @@ class UsageRecordInput(TypedDict):
     taskId: str | int
     workflowRunId: NotRequired[str | None]
 
-
 class CustomFieldRegisterInput(TypedDict):
     idempotencyKey: NotRequired[str | None]
     key: str
     options: NotRequired[list[str] | None]
     type: vocabulary.CustomFieldType
-
 
 class WorkspaceChanges(TypedDict):
     autoAssign: NotRequired[bool | None]
@@ -298,11 +269,9 @@ class WorkspaceChanges(TypedDict):
     name: NotRequired[str | None]
     reminderIntervalSeconds: NotRequired[int | None]
 
-
 class WorkspaceUpdateInput(TypedDict):
     changes: WorkspaceChanges
     idempotencyKey: NotRequired[str | None]
-
 
 class ImportedActivity(TypedDict):
     aliases: NotRequired[list[str] | None]
@@ -321,7 +290,6 @@ class ImportedActivity(TypedDict):
     taskRefs: NotRequired[list[str] | None]
     type: vocabulary.ActivityType
 
-
 class ImportedAgent(TypedDict):
     createdAt: NotRequired[str | None]
     externalId: str
@@ -330,7 +298,6 @@ class ImportedAgent(TypedDict):
     revokedAt: NotRequired[str | None]
     role: vocabulary.Role
     subject: NotRequired[str | None]
-
 
 class ImportedApproval(TypedDict):
     decidedAt: NotRequired[str | None]
@@ -347,7 +314,6 @@ class ImportedApproval(TypedDict):
     state: vocabulary.ApprovalState
     superseded: NotRequired[bool | None]
     taskRef: NotRequired[str | None]
-
 
 class ImportedAttempt(TypedDict):
     checkpoint: NotRequired[Any | None]
@@ -367,7 +333,6 @@ class ImportedAttempt(TypedDict):
     state: vocabulary.AttemptState
     taskRef: NotRequired[str | None]
 
-
 class ImportedRecord(TypedDict):
     archivedAt: NotRequired[str | None]
     createdAt: NotRequired[str | None]
@@ -378,7 +343,6 @@ class ImportedRecord(TypedDict):
     revision: NotRequired[int | None]
     type: vocabulary.RecordType
     updatedAt: NotRequired[str | None]
-
 
 class ImportedTask(TypedDict):
     aliases: NotRequired[list[str] | None]
@@ -420,12 +384,10 @@ class ImportedTask(TypedDict):
     title: str
     updatedAt: NotRequired[str | None]
 
-
 class ImportedTeam(TypedDict):
     externalId: str
     memberRefs: NotRequired[list[str] | None]
     name: str
-
 
 class ImportedUsageEntry(TypedDict):
     agentRef: NotRequired[str | None]
@@ -444,7 +406,6 @@ class ImportedUsageEntry(TypedDict):
     teamRef: NotRequired[str | None]
     workflowRunId: NotRequired[str | None]
 
-
 class WorkspaceImportInput(TypedDict):
     activities: NotRequired[list[ImportedActivity] | None]
     agents: NotRequired[list[ImportedAgent] | None]
@@ -458,34 +419,10 @@ class WorkspaceImportInput(TypedDict):
     teams: NotRequired[list[ImportedTeam] | None]
     usageEntries: NotRequired[list[ImportedUsageEntry] | None]
 
-
 class RevisionInput(TypedDict):
     expectedRevision: int
     id: str | int
     idempotencyKey: NotRequired[str | None]
 
-
-JSON_FIELDS = frozenset(["checkpoint", "customFields", "data", "input", "payload", "set"])
-ENUM_FIELDS = frozenset(
-    [
-        "awaiting",
-        "code",
-        "defaultReview",
-        "direction",
-        "eventType",
-        "format",
-        "kind",
-        "previousStatus",
-        "priority",
-        "reasons",
-        "review",
-        "role",
-        "sort",
-        "state",
-        "status",
-        "type",
-        "types",
-        "unclaimableReasons",
-        "unofferedReasons",
-    ]
-)
+JSON_FIELDS = frozenset(['checkpoint', 'customFields', 'data', 'input', 'payload', 'set'])
+ENUM_FIELDS = frozenset(['awaiting', 'code', 'defaultReview', 'direction', 'eventType', 'format', 'kind', 'previousStatus', 'priority', 'reasons', 'review', 'role', 'sort', 'state', 'status', 'type', 'types', 'unclaimableReasons', 'unofferedReasons'])

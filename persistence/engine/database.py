@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
 
@@ -147,6 +147,10 @@ class Session:
     def reconfirm_credential(self) -> None:
         self.credential_confirmed = self.caller.revision is None
 
+    def adopt_read_of(self, other: "Session") -> None:
+        """For when another session has read on this one's behalf, and found its agent unchanged."""
+        self._clock, self.credential_confirmed = other._clock, True
+
     async def run(self, statement: Statement, **params: Any) -> Any:
         return orjson.loads(await self.run_raw(statement, params))
 
@@ -174,6 +178,9 @@ class Session:
                 yield
         finally:
             self._connection = None
+
+    def until_block_ends(self, context: AbstractContextManager[None]) -> None:
+        self._atomic_block.enter_context(context)
 
     @property
     def in_transaction(self) -> bool:

@@ -19,7 +19,7 @@ from ...domain.vocabulary import (
     TaskStatus,
     UnclaimableReason,
 )
-from ...persistence import queue, tables
+from ...persistence import group_pick, tables
 from ...persistence.engine import lookups
 from ...persistence.engine.database import Contention
 from ...schema.core.inputs import checked
@@ -62,7 +62,7 @@ async def claim_task(write: Write, input: inputs.TaskClaimInput) -> TaskPayload:
 async def _claim_next(write: Write, input: inputs.TaskClaimNextInput) -> TaskPayload:
     if input.filter and input.filter.custom_fields:
         refuse_any(filters.problems(input.filter, await references.registered_fields(write.session)))
-    task = await queue.lock_next(write.session, filters.for_reading(input.filter))
+    task = await group_pick.next_task(write.session, filters.for_reading(input.filter))
     if task is None:
         raise NothingToClaim("No task is there for you now. Ask again later, or ask to wait for one.")
     try:

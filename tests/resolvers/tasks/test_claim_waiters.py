@@ -4,7 +4,7 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from claimboard.persistence import queue
+from claimboard.persistence import group_pick
 from claimboard.server.api import API
 from clients import holding, mutation_document
 from streams import until, waiting
@@ -69,13 +69,13 @@ async def test_one_task_calls_one_waiter_and_the_right_one(admin, monkeypatch):
     team = (await admin.do("teamCreate", name="Team", memberIds=[agents[15].id]))["team"]
     calls = [await wait_for_work(agent) for agent in agents]
     await until(lambda: not admin.http.app[API].database.fair_queue.in_use)
-    lock_next, tried = queue.lock_next, []
+    next_task, tried = group_pick.next_task, []
 
     async def recording(session, given):
         tried.append(session.caller.id)
-        return await lock_next(session, given)
+        return await next_task(session, given)
 
-    monkeypatch.setattr(queue, "lock_next", recording)
+    monkeypatch.setattr(group_pick, "next_task", recording)
     await admin.create(status="BLOCKED")
     for place, routing in [(0, {}), (15, {"teamId": team["id"]}), (9, {"assignedAgentId": agents[9].id})]:
         task = await admin.create(**routing)
