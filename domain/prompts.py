@@ -18,6 +18,8 @@ class Section:
     entries: list[str]
     # How many entries exist, if more than were read.
     total: int = 0
+    # If set, its entries at first share this part of the whole equally, so that none crowds out another.
+    portion: float | None = None
 
 
 def inline(text: str) -> str:
@@ -43,9 +45,11 @@ def render(sections: list[Section], max_chars: int) -> str:
 
 
 def _fit(sections: list[Section], room: int) -> list[list[str]]:
-    share = max(_SHORTEST_ENTRY, int(room * _FAIR_SHARE))
-    allowed: list[list[int]] = []
+    allowed, whole = list[list[int]](), room
     for section in sections:
+        share = max(
+            _SHORTEST_ENTRY, int(whole * (section.portion / len(section.entries) if section.portion else _FAIR_SHARE))
+        )
         allowed.append([])
         for entry in section.entries:
             framing = 2 if allowed[-1] else len(section.heading) + 4

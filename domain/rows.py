@@ -101,7 +101,7 @@ class TaskRow(TenantRow, total=False):
     counted_reviews: int
     # The kind of its pending approval.
     awaiting: ApprovalKind | None
-    # Whoever has submitted it or written an outcome that was submitted. None of them may review it.
+    # Those who may not review it: its submitters, the writers of their outcomes, and each AI that has worked on it.
     author_ids: list[Id]
     # Oldest first. This changes without a new revision: see resolvers/tasks/instructions.py.
     unread_instruction_ids: list[Id]

@@ -58,6 +58,8 @@ def latest_checkpoint(task: FromClause, builder: Builder) -> Sql:
     attempt = tables.attempts.alias()
     left = query(attempt, attempt_checkpoint.sql(attempt, builder))
     left = left.where(attempt.c.task_id == task.c.id, attempt.c.checkpoint.is_not(None))
+    # A reviewer's is only for the next reviewer.
+    left = left.where(~attempt.c.is_review | readiness.awaits_review(task))
     return left.order_by(attempt.c.number.desc()).limit(constant(1)).scalar_subquery()
 
 

@@ -14,7 +14,7 @@ from sqlalchemy.dialects.postgresql import ARRAY, JSONB, array
 from ..domain.cycles import Edge
 from ..domain.rows import TaskRow
 from ..domain.rules import BUDGETS
-from ..domain.vocabulary import FINAL, Review, TaskStatus
+from ..domain.vocabulary import OUTSTANDING, UNSUCCESSFUL, Review, TaskStatus
 from . import readiness
 from .engine.database import Session
 from .engine.statements import (
@@ -156,13 +156,16 @@ def _first_among(roots: Rows, condition: readiness.Condition) -> Statement:
 
 
 def _bound_to_review(task: FromClause) -> Sql:
-    untouched_and_own = and_(task.c.requester_id == CALLER, task.c.attempt_count == constant(0))
-    needs_review = task.c.review != constant(Review.NONE)
-    return and_(readiness.outstanding(task), task.c.archived_at.is_(None), needs_review, ~untouched_and_own)
+    edge, dependent = dependencies.alias(), tasks.alias()
+    anothers = query(dependent, dependent.c.requester_id != CALLER).where(dependent.c.id == edge.c.task_id)
+    awaited = exists(edge, edge.c.blocker_id == task.c.id, anothers.scalar_subquery())
+    own_draft = and_(task.c.requester_id == CALLER, task.c.attempt_count == constant(0), ~awaited)
+    unaccepted = and_(among(task.c.status, [*OUTSTANDING, *UNSUCCESSFUL]), task.c.archived_at.is_(None))
+    return and_(task.c.review != constant(Review.NONE), unaccepted, ~own_draft)
 
 
 def _has_review_among(task: FromClause) -> Sql:
-    return and_(~among(task.c.status, FINAL), is_any(task.c.review, param("reviews", ARRAY(Text))))
+    return and_(~among(task.c.status, UNSUCCESSFUL), is_any(task.c.review, param("reviews", ARRAY(Text))))
 
 
 _BOUND_TO_REVIEW = _first_among(select(func.unnest(_IDS).label("id")), _bound_to_review)
@@ -225,12 +228,12 @@ async def held_back_by(session: Session, task_id: str) -> list[int]:
 
 
 async def first_bound_to_review(session: Session, ids: list[str]) -> int | None:
-    """Of these tasks and all below them, one that still needs review and is not the caller's own and unattempted."""
+    """Of these tasks and all below them, one that has not passed its review, unless it is the caller's own draft."""
     return await session.run(_BOUND_TO_REVIEW, ids=ids)
 
 
 async def first_below_with(session: Session, task_id: str, reviews: list[Review]) -> int | None:
-    """Below a task, one that could yet be completed under one of these kinds of review."""
+    """Below a task, one that was or could yet be completed under one of these kinds of review."""
     return await session.run(_WITH_REVIEW_BELOW, id=task_id, reviews=reviews)
 
 

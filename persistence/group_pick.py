@@ -1,8 +1,8 @@
 """Callers of `taskClaimNext` that are ready at the same moment share one statement, and hold no transaction.
 
 Each is given a different task, which it claims as `taskClaim` would: under a guard, in a group commit. Only this
-process's memory keeps that task for it. So if another server gets there first, the workspace's callers go back to
-locking their tasks for a while. So does any caller that a group has nothing for.
+process's memory keeps that task for it. So once one fails to commit, as when another server got there first, the
+workspace's callers go back to locking their tasks for a while. So does any caller that a group has nothing for.
 """
 
 import asyncio

@@ -22,7 +22,6 @@ from .engine.statements import (
     Statement,
     array_of,
     constant,
-    exists,
     for_each,
     is_any,
     json_row,
@@ -34,7 +33,7 @@ from .engine.statements import (
 from .readiness import best_first
 from .selection.builder import Arguments, Builder, Want
 from .selection.reader import joined, split
-from .tables import agents, resources, tasks, team_members, workspaces
+from .tables import agents, tasks, team_members, workspaces
 from .tables.columns import Id
 from .tasks import COMMON_LANE, REVIEW_LANE, FoundTask, for_deciding
 
@@ -82,6 +81,14 @@ def _kept_for_assignee(task: FromClause) -> Sql:
     return and_(lapsed, assignee.is_not(None), _is_exclusive(), ~is_any(assignee, open_lanes()))
 
 
+def _lanes_kept_for(agents: Sql) -> Sql:
+    task = tasks.alias()
+    return for_each(
+        agents,
+        lambda agent: query(task, task.c.lane).where(task.c.assigned_agent_id == agent, _kept_for_assignee(task)),
+    )
+
+
 class _Offer:
     """What is on offer to any of some agents, through a filter."""
 
@@ -89,13 +96,15 @@ class _Offer:
         self.agents, self.given, self.in_full = agents, given, in_full
         self.reviews = given.get("awaiting") == ApprovalKind.REVIEW
         self.lanes = cast(array([constant(REVIEW_LANE)]), Ids) if self.reviews else _lanes_of(agents)
+        if in_full and not self.reviews:
+            self.lanes = array_of(select(func.unnest(func.array_cat(self.lanes, _lanes_kept_for(agents)))).distinct())
 
     def conditions(self, task: FromClause) -> list[Sql]:
         """For a task that is in one of the lanes. Only `in_full` do they cover resources and exclusive assignment."""
         if not self.in_full:
-            return self._but_for_resources(task)
-        reserved = readiness.reserved(task, lambda ahead: and_(*self.in_reach(ahead), *self._but_for_resources(ahead)))
-        return [*self._but_for_resources(task), ~readiness.resource_taken(task), ~reserved]
+            return self._ready_and_meant(task)
+        reserved = readiness.reserved(task, lambda ahead: and_(*self.in_reach(ahead), *self._ready_and_meant(ahead)))
+        return [*self._ready_and_meant(task), ~readiness.resource_taken(task), ~reserved]
 
     def in_reach(self, task: FromClause) -> list[Sql]:
         return [is_any(task.c.lane, self.lanes), *_matching(task, self.given)]
@@ -110,13 +119,14 @@ class _Offer:
         own = is_any(task.c.lane, self.agents), array([task.c.lane])
         return case(own, *kept, (task.c.team_id.is_not(None), members)).label("_takers")
 
-    def _but_for_resources(self, task: FromClause) -> list[Sql]:
+    def _ready_and_meant(self, task: FromClause) -> list[Sql]:
         if self.reviews:
             return [readiness.review_on_offer(task, readiness.never), ~task.c.author_ids.contains(self.agents)]
         # An assignee gets its task even if that is routed to a team it is not in.
         meant = is_any(task.c.lane, self.agents) | routed_within(task, _teams_of(self.agents))
-        allowed = [is_any(task.c.assigned_agent_id, self.agents) | ~_kept_for_assignee(task)] if self.in_full else []
-        return [readiness.on_offer(task, readiness.never), meant, *allowed]
+        if self.in_full:
+            meant = case((_kept_for_assignee(task), is_any(task.c.assigned_agent_id, self.agents)), else_=meant)
+        return [readiness.on_offer(task, readiness.never), meant]
 
 
 def best(lanes: Sql, wanted: Callable[[FromClause], list[Sql]], most: int, *columns: str) -> Rows:
@@ -179,8 +189,7 @@ def _pick_for_all(shape: Any) -> Statement:
     revisions = query(agent, func.json_object_agg(agent.c.id, agent.c.revision)).where(is_any(agent.c.id, _AGENT_IDS))
     # Nothing is changed, so there is nothing to wait for the disk for.
     relaxed = func.set_config(constant("synchronous_commit"), constant("off"), constant("on"))
-    needs_full_rules = or_(_is_exclusive(), exists(resources.alias()))
-    return Statement(case((~needs_full_rules, func.json_build_array(rows, revisions.scalar_subquery(), relaxed))))
+    return Statement(case((~_is_exclusive(), func.json_build_array(rows, revisions.scalar_subquery(), relaxed))))
 
 
 @lru_cache(maxsize=256)
@@ -212,10 +221,12 @@ class Picks(NamedTuple):
 
 
 async def pick_for_all(session: Session, given: Arguments, agent_ids: list[str], picked: list[str]) -> Picks | None:
-    """The best tasks that are not already `picked`. None in a workspace with resources or exclusive assignment."""
+    """The best tasks that are not already `picked`. None if resources or exclusive assignment bear on them."""
     params: Arguments = {"agent_ids": agent_ids, "picked": picked}
     found = await session.run(_pick_for_all(split(given, params)), **params)
-    return found and Picks(_shared_out(found[0], agent_ids), found[1])
+    if found is None or any(task["resources"] for task in found[0]):
+        return None
+    return Picks(_shared_out(found[0], agent_ids), found[1])
 
 
 async def who_has_work(session: Session, given: Arguments, agent_ids: list[str]) -> list[int]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from sqlalchemy import FromClause, Text, and_, case, cast, false, func, not_, null, or_, true, tuple_
+from sqlalchemy import FromClause, Text, and_, case, cast, false, func, literal_column, not_, null, or_, true, tuple_
 from sqlalchemy.dialects.postgresql import ARRAY, array
 
 from ..domain.rules import budgets_reached, has_lapsed
@@ -18,7 +18,7 @@ from ..domain.vocabulary import (
     UnofferedReason,
 )
 from .engine.statements import NOW, Sql, among, array_of, constant, exists, is_any, query, using
-from .tables import agents, dependencies, resources, tasks, team_members, workspaces
+from .tables import agents, attempts, dependencies, resources, tasks, team_members, workspaces
 
 Condition = Callable[[FromClause], Sql]
 
@@ -33,6 +33,7 @@ INHERITED = (
 )
 # Bounds the work of a claim. A task further back comes to reserve its resources as those ahead of it are taken.
 _MOST_RESERVING = 32
+_GRACE = literal_column("interval '10 seconds'")
 _PLACES = {reason.value: place for place, reason in enumerate(UnofferedReason)}
 
 
@@ -154,7 +155,7 @@ def _resource_reason(task: FromClause, taken: Condition) -> Sql:
 
 
 def unclaimable_reasons(task: FromClause, held: Condition = holding_back, taken: Condition = resource_taken) -> Sql:
-    # An expired claim is never held back, or it could not be reclaimed and released.
+    # Only a resource holds back an expired claim, since it has to be reclaimed to be released.
     own = _own_reasons(task)
     return case((has_status(task, TaskStatus.OPEN), own + held(task)), else_=own) + _resource_reason(task, taken)
 
@@ -186,10 +187,19 @@ def best_first(task: FromClause) -> list[Sql]:
     return [task.c.urgency.desc(), task.c.due_at, task.c.created_at, task.c.id]
 
 
+def _lately_taken(task: FromClause) -> Sql:
+    """Whether one of its resources is taken, or was so lately that the agent it is meant for may not have asked yet."""
+    resource, attempt = resources.alias(), attempts.alias()
+    freed = query(attempt, func.least(attempt.c.ended_at, attempt.c.expires_at)).where(
+        attempt.c.id == resource.c.claim_id
+    )
+    return exists(resource, is_any(resource.c.name, task.c.resources), freed.scalar_subquery() > NOW - _GRACE)
+
+
 def reserved(task: FromClause, about_to_go: Condition = never) -> Sql:
     """Whether a task that is ahead in the queue, and needs several resources, is to have one of this one's first.
 
-    That task reserves them while it waits for one that is taken, or is `about_to_go` to the agent that is asking.
+    That task reserves them while it waits for one, and while it is `about_to_go` to the agent that is asking.
     """
     several, ahead = tasks.alias(), tasks.alias()
     front = query(several, several.c.id).where(
@@ -197,7 +207,7 @@ def reserved(task: FromClause, about_to_go: Condition = never) -> Sql:
         queued(several),
         using(several, "tasks_needing_several"),
         or_(on_offer(several, never), review_on_offer(several, never)).is_(True),
-        or_(resource_taken(several), about_to_go(several)).is_(True),
+        or_(_lately_taken(several), about_to_go(several)).is_(True),
     )
     reserving = array_of(front.order_by(*best_first(several)).limit(constant(_MOST_RESERVING)))
     first = is_any(ahead.c.id, reserving), ahead.c.resources.overlap(task.c.resources), _place(ahead) < _place(task)

@@ -3,6 +3,7 @@
 from ...domain import limits
 from ...domain.rows import ActivityRow, AgentRow, RecordRow, UsageEntryRow
 from ...domain.validation import refuse_any
+from ...domain.vocabulary import ActivityType
 from ...persistence import tables
 from ...persistence.engine import locks, lookups
 from ...schema.core.inputs import initial_values
@@ -11,7 +12,7 @@ from ...schema.payloads import ImportCounts, ImportPayload
 from ...schema.refusals import Problem
 from ...schema.tasks.settable import ActivityContent
 from ..core.writes import ADMINS, Write, transition
-from ..tasks import activities, budgets
+from ..tasks import activities, budgets, instructions
 from ..workspace import agents, records, workspaces
 from . import imported_tasks
 from .ledger import Ledger, by_path
@@ -100,7 +101,10 @@ async def _add_activities(write: Write, ledger: Ledger) -> None:
         if before and (arrived := [about[i] for i in activity["task_ids"] if i not in before["task_ids"]]):
             await activities.extend(write, before, arrived, activity["attempt_id"])
     for path in ledger.new("activities", ledger.batch.activities):
-        activities.store(write, sent[path], [about[task_id] for task_id in sent[path]["task_ids"]])
+        tasks = [about[task_id] for task_id in sent[path]["task_ids"]]
+        activity = activities.store(write, sent[path], tasks)
+        for task in tasks if activity["type"] == ActivityType.INSTRUCTION else ():
+            await instructions.deliver_imported(write, task, activity)
 
 
 async def _add_usage(write: Write, ledger: Ledger) -> None:

@@ -1,5 +1,6 @@
 """Tasks that arrive with a past: dates, a final status, attempts and approvals, but never a live claim."""
 
+from collections.abc import Iterable
 from typing import TypeVar
 
 from sqlalchemy import Column
@@ -10,6 +11,7 @@ from ...domain.vocabulary import (
     FINAL,
     UNSUCCESSFUL,
     ActivityType,
+    AgentKind,
     ApprovalKind,
     ApprovalState,
     AttemptState,
@@ -60,6 +62,7 @@ async def add(write: Write, ledger: Ledger, numbers: dict[str, int]) -> None:
         task, blocker_ids = _task(write, ledger, entry, numbers[path]), ledger.ids_of("tasks", entry.blocked_by_refs)
         review = entry.review or (Review.NONE if entry.status in FINAL else None)
         drafts.append(create.Draft(task, blocker_ids, review, entry.external_id, f"{path}.parentRef"))
+    await _bar_ai_workers(write, ledger, zip(entries.values(), (draft.task for draft in drafts), strict=True))
     named = {task_id for draft in drafts for task_id in (draft.task["parent_id"], *draft.blocker_ids) if task_id}
     stored = await ledger.stored_tasks(named - {draft.task["id"] for draft in drafts})
     (workspace,) = await lookups.rows(write.session, tables.workspaces)
@@ -136,6 +139,19 @@ def _task(write: Write, ledger: Ledger, entry: ImportedTask, number: int) -> Tas
     elif entry.status in UNSUCCESSFUL:
         values["failure_reason"] = entry.failure_reason or _FINISHED_ELSEWHERE
     return create.new_task(write, entry, values)
+
+
+async def _bar_ai_workers(write: Write, ledger: Ledger, imported: Iterable[tuple[ImportedTask, TaskRow]]) -> None:
+    worked = [
+        (task, ledger.ids["agents"][attempt.owner_ref])
+        for entry, task in imported
+        for attempt in entry.attempts or ()
+        if entry.review not in (None, Review.NONE) and not attempt.is_review
+    ]
+    workers = await lookups.by_id(write.session, tables.agents, (agent_id for _, agent_id in worked))
+    for task, agent_id in worked:
+        if workers[agent_id]["kind"] == AgentKind.AI and agent_id not in task["author_ids"]:
+            task["author_ids"].append(agent_id)
 
 
 def _author_refs(ledger: Ledger, approvals: list[ImportedApproval]) -> list[str | None]:

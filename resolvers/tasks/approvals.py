@@ -121,8 +121,10 @@ async def withdraw(write: Write, task: TaskRow) -> None:
 
 async def require_finished(write: Write, task: TaskRow, read_through: str | None) -> None:
     if UnclaimableReason.SUBTASKS in task["holds"]:
-        message = "The task has outstanding subtasks. Release it until they are finished, or cancel them."
-        raise invalid_state(write, task, message)
+        remedy = (
+            "Request changes so that they can be done" if task["awaiting"] else "Release it until they are finished"
+        )
+        raise invalid_state(write, task, f"The task has outstanding subtasks. {remedy}, or cancel them.")
     await instructions.require_read(write, task, read_through)
 
 

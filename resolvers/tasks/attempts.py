@@ -4,7 +4,7 @@ from ...domain import limits, timestamps
 from ...domain.refusals import ClaimLost, Forbidden
 from ...domain.rows import AttemptRow, TaskRow
 from ...domain.rules import has_lapsed
-from ...domain.vocabulary import AttemptState, EventType, TaskStatus, UnclaimableReason
+from ...domain.vocabulary import AgentKind, AttemptState, EventType, Review, TaskStatus, UnclaimableReason
 from ...persistence import tables
 from ...persistence.engine import effects
 from ...schema.payloads import TaskPayload
@@ -42,9 +42,12 @@ async def start(write: Write, task: TaskRow, lease_seconds: int, override_reason
         "claim_expires_at": attempt["expires_at"],
         "claim_lease_seconds": lease_seconds,
         "attempt_count": attempt["number"],
-        # Earlier instructions lead the handoff.
-        "unread_instruction_ids": [],
     }
+    if not attempt["is_review"]:
+        # Earlier instructions lead the handoff.
+        values["unread_instruction_ids"] = []
+        if task["review"] != Review.NONE and write.caller.kind == AgentKind.AI:
+            values["author_ids"] = list(dict.fromkeys([*task["author_ids"], write.agent_id]))
     if task["claim_id"]:
         values |= override(write, task, override_reason)
     write.effects.insert(tables.attempts, attempt)

@@ -142,7 +142,7 @@ async def add(write: Write, drafts: list[Draft], stored: Mapping[TaskRef, TaskRo
     known = {**stored} | {draft.task["id"]: draft.task for draft in drafts}
     # Parents first.
     for draft in sorted(drafts, key=lambda draft: len(draft.task["ancestor_ids"])):
-        inherited = known[draft.task["parent_id"]]["review"] if draft.task["parent_id"] else default_review
+        inherited = reviews.inherited(write, known.get(draft.task["parent_id"] or ""), default_review)
         draft.task["review"] = draft.review or inherited
         reviews.require_no_laxer(write, draft.task["review"], than=inherited)
     for task, *_ in drafts:

@@ -68,8 +68,8 @@ async def change(
 
 async def _move(write: Write, task: TaskRow, parent: TaskRow | None) -> TaskRow:
     ancestry: list[str] = [*parent["ancestor_ids"], parent["id"]] if parent else []
-    if task["parent_id"] not in (None, *ancestry):
-        await reviews.require_may_set_aside(write, task, "detach")
+    if task["parent_id"]:
+        await reviews.require_may_set_aside(write, task, "move")
     if await graph.reroot(write.session, task["id"], ancestry) > limits.SUBTASK_LEVELS:
         raise InvalidInput([("changes.parentId", TOO_DEEP)])
     await budgets.move_spending(write, task, ancestry)

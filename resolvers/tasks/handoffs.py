@@ -149,12 +149,12 @@ def _leading(task: Selected) -> list[Section]:
     approvals = [] if task["status"] in FINAL else task["approvals"]["nodes"]
     last_review = [each for each in approvals if each["kind"] == ApprovalKind.REVIEW][:1]
     changes = [each for each in last_review if each["state"] == ApprovalState.CHANGES_REQUESTED]
-    # As one entry, so that however many there are, they leave room for the task.
-    instructions = "\n\n".join(map(_activity, task["instructions"]["nodes"]))
-    unlisted = task["instructions"]["total_count"] - len(task["instructions"]["nodes"])
+    instructions = task["instructions"]
     return [
         Section("# Changes requested", [_lines(quoted(c["decision"] or ""), _by(c)) for c in changes]),
-        Section("# Instructions", [instructions] if instructions else [], 1 + unlisted),
+        Section(
+            "# Instructions", list(map(_activity, instructions["nodes"])), instructions["total_count"], portion=1 / 2
+        ),
         Section("# Answer", [_approval(each) for each in approvals[:1] if each["state"] == ApprovalState.ANSWERED]),
         Section("# To review", [_TO_REVIEW, _activity(task["submission"])] if task["submission"] else []),
     ]

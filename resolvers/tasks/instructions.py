@@ -7,8 +7,8 @@ the task: of an instruction and a claim or completion that race, the second is d
 from ...domain import limits
 from ...domain.prompts import quoted
 from ...domain.refusals import InvalidInput
-from ...domain.rows import ActivityRow, TaskRow
-from ...domain.vocabulary import FINAL, ActivityType
+from ...domain.rows import ActivityRow, ApprovalRow, TaskRow
+from ...domain.vocabulary import FINAL, ActivityType, ApprovalState
 from ...persistence import tables
 from ...persistence.engine import lookups
 from ..core.writes import Write
@@ -26,11 +26,29 @@ async def deliver(write: Write, task: TaskRow, instruction_id: str) -> None:
         message = f"Task #{task['number']} is already {task['status']}, so nobody would read this. Add a note instead."
         raise invalid_state(write, await find_task(write, task["id"]), message)
     if len(earlier) >= limits.UNREAD_INSTRUCTIONS:
-        message = f"Task #{task['number']} is at the limit of {len(earlier)} unread instructions. Revoke its claim."
+        message = f"Task #{task['number']} is at the limit of {len(earlier)} unread instructions. Add a note."
         raise invalid_state(write, await find_task(write, task["id"]), message)
     seen: TaskRow = {"id": task["id"], "revision": task["revision"]}
     seen["unread_instruction_ids"] = task["unread_instruction_ids"]
     write.effects.update_unchanged(tables.tasks, {"unread_instruction_ids": [*earlier, instruction_id]}, seen)
+
+
+async def deliver_imported(write: Write, task: TaskRow, instruction: ActivityRow) -> None:
+    """To a task's holder here, or to the reviewer of a submission that it came after."""
+    if awaits_review(task):
+        pending: ApprovalRow = {"task_id": task["id"], "state": ApprovalState.PENDING}
+        is_due = (
+            instruction["created_at"] > (await write.existing(tables.approvals, pending, "approval"))["requested_at"]
+        )
+    else:
+        is_due = task["claim_id"] is not None
+    if (
+        is_due
+        and len((task := await find_task(write, task["id"]))["unread_instruction_ids"]) < limits.UNREAD_INSTRUCTIONS
+    ):
+        await deliver(write, task, instruction["id"])
+        # At once, since the next instruction may be for the same task.
+        await write.effects.apply()
 
 
 async def unread_after(write: Write, task: TaskRow, read_through: str | None) -> list[str]:

@@ -12,7 +12,7 @@ from ...domain.rows import ApprovalRow, AttemptRow, UsageEntryRow
 from ...domain.validation import task_ref
 from ...domain.vocabulary import ApprovalState, AttemptState, EventType, Role
 from ...persistence import replays, tables
-from ...persistence.engine import lookups
+from ...persistence.engine import effects, lookups
 from ...persistence.tables.columns import TableOf
 from ...schema.core.arguments import RedactInput
 from ...schema.payloads import RedactionPayload
@@ -65,6 +65,8 @@ async def redact_usage(write: Write, input: RedactInput) -> RedactionPayload:
 async def redact_task(write: Write, input: RedactInput) -> RedactionPayload:
     await write.session.begin()
     task = await find_task(write, input.id)
+    # So that no edit gives it back a resource whose row is about to be deleted.
+    await effects.require_settled(write.session, tables.tasks, task["id"], task["revision"])
     await replays.forget_task_text(write.session, task["id"])
     for resource in await lookups.rows(write.session, tables.resources, {"task_id": task["id"]}):
         if resource["name"] not in task["resources"]:

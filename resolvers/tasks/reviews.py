@@ -1,11 +1,13 @@
 """Reviewed work is never completed on its author's word: who may review, and what cannot be done instead."""
 
 from ...domain.refusals import Forbidden
-from ...domain.rows import TaskRow
-from ...domain.vocabulary import FINAL, STRICTNESS, AgentKind, ApprovalKind, Review
-from ...persistence import graph
+from ...domain.rows import TaskRow, changed_columns
+from ...domain.vocabulary import FINAL, STRICTNESS, UNSUCCESSFUL, AgentKind, ApprovalKind, Review, TaskStatus
+from ...persistence import graph, tables
+from ...persistence.engine import lookups
 from ..core.writes import Write
 
+_TERMS = {"title", "description", "input", "payload_ref", "max_attempts"}
 _ASK = "Ask a human contributor or an admin."
 
 
@@ -26,7 +28,7 @@ def require_no_laxer(write: Write, review: Review, than: Review) -> None:
 
 
 async def require_may_set_aside(write: Write, task: TaskRow, verb: str) -> None:
-    """For cancelling, archiving or detaching, after which nothing would wait for its review or its parts'."""
+    """For cancelling, archiving or moving it, after which nothing would wait for its review or its parts'."""
     if task["connected"] or task["review"] != Review.NONE:
         await require_may_pass(write, [task["id"]], verb)
 
@@ -36,11 +38,34 @@ async def require_may_pass(write: Write, task_ids: list[str], verb: str) -> None
         raise Forbidden(f"Task #{number} needs review, so an AI contributor cannot {verb} it or its plan. {_ASK}")
 
 
-async def move_under(write: Write, task: TaskRow, parent: TaskRow) -> TaskRow:
-    """Work that an AI contributor moves into a plan gets the plan's review, as if it had been created there."""
-    laxer = [review for review in Review if STRICTNESS[review] < STRICTNESS[parent["review"]]]
-    if not (laxer and write.caller.is_ai_contributor):
+def inherited(write: Write, parent: TaskRow | None, default: Review) -> Review:
+    """A finished task's exemption from review does not extend to new work that an AI contributor puts below it."""
+    if parent and parent["status"] in FINAL and write.caller.is_ai_contributor:
+        return max(parent["review"], default, key=STRICTNESS.__getitem__)
+    return parent["review"] if parent else default
+
+
+async def after_move(write: Write, task: TaskRow, parent: TaskRow | None) -> TaskRow:
+    """Work that an AI contributor moves gets at least the review that it would have if it were created there."""
+    if not write.caller.is_ai_contributor:
         return {}
-    if number := await graph.first_below_with(write.session, task["id"], laxer):
-        raise Forbidden(f"Task #{parent['number']} has the review {parent['review']}. Give that to #{number} first.")
-    return {"review": parent["review"]} if task["review"] in laxer and task["status"] not in FINAL else {}
+    (workspace,) = await lookups.rows(write.session, tables.workspaces)
+    least = inherited(write, parent, workspace["default_review"])
+    laxer = [review for review in Review if STRICTNESS[review] < STRICTNESS[least]]
+    is_laxer = task["review"] in laxer and task["status"] not in UNSUCCESSFUL
+    if is_laxer and task["status"] == TaskStatus.COMPLETED:
+        raise Forbidden(
+            f"Work there has the review {least}, and task #{task['number']} was completed with less. {_ASK}"
+        )
+    if laxer and (number := await graph.first_below_with(write.session, task["id"], laxer)):
+        raise Forbidden(f"Work there has the review {least}, and task #{number} has less. Raise that first.")
+    return {"review": least} if is_laxer else {}
+
+
+def require_terms_kept(write: Write, task: TaskRow, values: TaskRow) -> None:
+    """An author cannot meet a review by changing what was asked for, or give itself more rounds."""
+    is_author = write.caller.is_ai_contributor and write.caller.id in task["author_ids"] and task["status"] not in FINAL
+    if is_author and task["review"] != Review.NONE and changed_columns(task, values).keys() & _TERMS:
+        raise Forbidden(
+            f"You worked on task #{task['number']}, so you cannot change what it is reviewed against. {_ASK}"
+        )

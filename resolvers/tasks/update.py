@@ -52,13 +52,14 @@ async def update_task(write: Write, input: TaskUpdateInput) -> TaskPayload:
     if changes.status == SettableStatus.CANCELLED:
         await approvals.withdraw(write, task)
     values = _values(task, changes)
+    reviews.require_terms_kept(write, task, values)
     values |= budgets.change(write, task, values)
     also_changed: list[str] = []
     if changes.has(*_EDGES):
         moved, also_changed = await edges.change(write, task, changes, stored)
         values |= moved
-        if moved.get("parent_id") and changes.parent_id is not None:
-            values |= await reviews.move_under(write, task | values, stored[changes.parent_id])
+        if moved:
+            values |= await reviews.after_move(write, task | values, stored.get(moved["parent_id"] or ""))
     updated = revise(write, task, values, EventType.TASK_UPDATED, also_changed=also_changed)
     _update_lookups(write, task, updated)
     return task_payload(write.session, updated)
@@ -129,9 +130,7 @@ def _require_unclaimed(write: Write, task: TaskRow) -> None:
         message = "The task is in progress. Its owner can release it; if the lease has lapsed, reclaim and release it."
         raise invalid_state(write, task, message)
     if task["claim_id"]:
-        raise invalid_state(
-            write, task, "A reviewer has claimed the task. Wait for the decision, or revoke that claim."
-        )
+        raise invalid_state(write, task, "The task has a reviewer's claim. Decide on the review, or revoke that claim.")
 
 
 def _require_editable(write: Write, task: TaskRow, changes: TaskChanges) -> None:

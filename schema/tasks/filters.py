@@ -45,7 +45,7 @@ class TaskFilter(Input):
     parent_id: ID | None = given("A direct subtask of this task.", task_ref)
     has_parent: bool | None = given("A subtask of some task.")
     claimable: bool | None = given("Can be claimed now, to work on.")
-    claim_expired: bool | None = given("In progress with a lapsed lease: interrupted work.")
+    claim_expired: bool | None = given("Claimed under a lease that has lapsed: interrupted work or review.")
     attempts_exhausted: bool | None = given("Outstanding, and at its cap on attempts.")
     outstanding: bool | None = given("OPEN, IN_PROGRESS, BLOCKED or AWAITING_APPROVAL.")
     overdue: bool | None = given("Outstanding, and due before now.")

@@ -37,7 +37,7 @@ class TaskMutations:
         return await update.delete_task(info.context, input)
 
     @mutation(
-        "Claims a task, or its review, under a lease. Read its handoff first: earlier attempts may have had effects."
+        "Claims a task, or its review, under a lease. Select its handoff in the answer, and read it before you act."
     )
     async def task_claim(self, info: Info, input: claim_inputs.TaskClaimInput) -> results.TaskClaimResult:
         return await claims.claim_task(info.context, input)

@@ -147,9 +147,9 @@ class Claim:
     attempt_number: int = field("Rises with each claim on the task, so outside systems can fence on it.")
     progress: str | None = loaded("The last line of progress that its owner reported.", computed.progress)
     unread_instructions: list[Activity] = loaded(
-        "Instructions written since it began that `readThrough` has not named, oldest first. They stop completion.",
+        "Instructions that `readThrough` has not named, oldest first: those since it began, or since the submission.",
         to_many("unread_instruction_ids"),
-        length=10,
+        length=limits.UNREAD_INSTRUCTIONS,
     )
 
 

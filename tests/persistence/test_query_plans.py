@@ -155,6 +155,7 @@ async def test_no_hot_plan_depends_on_when_the_tables_were_analysed(hot_statemen
         "tasks_queue",
         "tasks_key",
         "tasks_needing_several",
+        "tasks_by_assignee",
         # For a review that is far along its lane.
         "tasks_by_status",
     }

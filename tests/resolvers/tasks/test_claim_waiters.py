@@ -4,7 +4,7 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from claimboard.persistence import group_pick
+from claimboard.persistence import group_pick, queue
 from claimboard.server.api import API
 from clients import holding, mutation_document
 from streams import until, waiting

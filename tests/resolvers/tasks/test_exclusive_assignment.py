@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 from clients import at
-from coordination import claim_next, code_of
+from coordination import claim_next, code_of, team_of
 
 
 @pytest.fixture
@@ -20,8 +20,9 @@ async def test_only_the_assignee_claims_it(admin, agent, rival, assigned):
     assert await code_of(admin, "taskClaimTakeOver", **override) == "FORBIDDEN"
 
 
-async def test_so_it_stays_once_the_lease_has_lapsed(agent, rival, assigned, expire):
-    lapsed = await agent.claim(assigned)
+@pytest.mark.parametrize("routed", [False, True])
+async def test_so_it_stays_once_the_lease_has_lapsed(admin, agent, rival, assigned, expire, routed):
+    lapsed = await agent.claim(await admin.update(assigned, teamId=await team_of(admin, rival) if routed else None))
     waits = [client.send("taskClaimNext", waitSeconds=2) for client in (rival, agent)]
     *results, _ = await asyncio.gather(*waits, expire(lapsed, 0.5))
     assert [result["__typename"] for result in results] == ["NothingToClaim", "TaskPayload"]

@@ -48,10 +48,12 @@ async def test_an_earlier_instruction_leads_the_handoff_and_stops_nothing(admin,
     assert (await unread(rival, again), (await rival.complete(again))["status"]) == ([], "COMPLETED")
 
 
-async def test_long_instructions_leave_room_for_the_task(admin, task):
+async def test_long_instructions_leave_room_for_each_other_and_the_task(admin, task):
+    await instruct(admin, task, "Never touch production")
     for _ in range(8):
         await instruct(admin, task, "Long. " * 2000)
-    assert "Task #1" in (await admin.task(task, "handoff"))["handoff"]
+    handoff = (await admin.task(task, "handoff"))["handoff"]
+    assert handoff.index("Never touch production") < handoff.index("Task #1")
 
 
 @pytest.mark.parametrize("instruction_first", [True, False])
@@ -76,6 +78,7 @@ async def test_one_that_follows_a_submission_stops_its_approval(admin, agent, ri
     await instruct(admin, submitted)
     assert await code_of(rival, "taskApprove", **at(submitted)) == "INVALID_STATE"
     held = await claim_next(rival, awaiting="REVIEW")
+    assert await unread(rival, held) == ["Use Decimal"]
     later = await instruct(admin, held, "Check the tests too")
     assert await code_of(rival, "taskApprove", **at(held)) == "INVALID_STATE"
     assert await code_of(rival, "taskApprove", **at(held), readThrough=later["id"]) is None
@@ -96,3 +99,23 @@ async def test_there_is_a_limit_on_unread_instructions(admin, claimed, monkeypat
     monkeypatch.setattr("claimboard.domain.limits.UNREAD_INSTRUCTIONS", 1)
     await instruct(admin, claimed)
     assert await code_of(admin, "activityAppend", type="INSTRUCTION", body="More", taskIds=[1]) == "INVALID_STATE"
+
+
+async def test_an_imported_one_stops_only_the_submission_that_it_came_after(admin, rival):
+    def on(day):
+        return f"2020-01-0{day}T00:00:00Z"
+
+    review = {"externalId": "r", "kind": "REVIEW", "state": "PENDING", "reason": "Review", "outcomeRef": "2"}
+    task = {"externalId": "t", "title": "Old", "status": "AWAITING_APPROVAL", "review": "ANYONE"}
+    kinds = {1: "INSTRUCTION", 2: "TASK_OUTCOME", 3: "INSTRUCTION", 4: "INSTRUCTION"}
+    await admin.do(
+        "workspaceImport",
+        source="old",
+        agents=[{"externalId": "a", "name": "Author", "kind": "AI", "role": "CONTRIBUTOR"}],
+        tasks=[task | {"approvals": [review | {"requestedByRef": "a", "requestedAt": on(2)}]}],
+        activities=[
+            {"externalId": str(day), "type": kind, "body": f"Day {day}", "taskRefs": ["t"], "createdAt": on(day)}
+            for day, kind in kinds.items()
+        ],
+    )
+    assert await unread(rival, await claim_next(rival, awaiting="REVIEW")) == ["Day 3", "Day 4"]

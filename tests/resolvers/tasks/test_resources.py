@@ -136,3 +136,13 @@ async def test_redacting_a_task_erases_the_names_that_it_no_longer_has(admin, sq
     done = await admin.complete(await needing(admin, "kept", "secret"))
     await admin.do("taskRedact", id=(await admin.update(done, resources=["kept"]))["id"])
     assert await sql.fetchval("SELECT array_agg(name) FROM resources WHERE task_id = $1", done["id"]) == ["kept"]
+
+
+async def test_a_reservation_outlasts_the_wait_by_ten_seconds(admin, agent, rival, sql):
+    held = await agent.claim(await needing(admin, "a"))
+    await needing(admin, "a", "b", assignedAgentId=rival.id)
+    await needing(admin, "b")
+    await agent.complete(held)
+    assert await next_title(agent) is None
+    await sql.execute("UPDATE attempts SET ended_at = ended_at - interval '10 s' WHERE task_id = $1", held["id"])
+    assert await next_title(agent) == "b"

@@ -6,7 +6,7 @@ from claimboard.persistence.engine.database import Session
 from claimboard.resolvers.maintenance.sweeps import Retention, sweep
 from claimboard.server.api import API
 from clients import at, holding
-from coordination import archive, ask_approval, claim_next, code_of, collide, event_types, reasons, release
+from coordination import archive, ask_approval, claim_next, code_of, collide, event_types, fail, reasons, release
 
 HISTORY = "attempts { nodes { state isReview outcome { body } } } approvals { nodes { kind state outcome { body } } }"
 
@@ -217,9 +217,44 @@ async def test_an_ai_contributor_cannot_move_its_way_round(admin, agent):
     assert await review_of(admin, await agent.update(outside, parentId=plan["id"])) == "HUMAN"
 
     part = await admin.create(parentId=plan["id"])
-    assert await code_of(agent, "taskUpdate", **at(part), changes={"parentId": None}) == "FORBIDDEN"
-    deeper = await agent.update(part, parentId=outside["id"])
-    assert await review_of(admin, await admin.update(deeper, parentId=None)) == "HUMAN"
+    for parent in (None, (await agent.create(parentId=plan["id"], status="CANCELLED"))["id"]):
+        assert await code_of(agent, "taskUpdate", **at(part), changes={"parentId": parent}) == "FORBIDDEN"
+    assert await review_of(admin, await admin.update(part, parentId=None)) == "HUMAN"
+
+
+async def test_an_exempt_task_is_no_way_round_the_default(admin, agent):
+    exempt, done = await admin.create(), await agent.complete(await admin.create())
+    plan = await admin.create(review="ANYONE")
+    await admin.do("workspaceUpdate", changes={"defaultReview": "HUMAN"})
+    detached = await agent.update(await agent.create(parentId=exempt["id"]), parentId=None)
+    assert [await review_of(admin, each) for each in (detached, await agent.create(parentId=done["id"]))] == [
+        "HUMAN"
+    ] * 2
+    assert await code_of(agent, "taskUpdate", **at(done), changes={"parentId": plan["id"]}) == "FORBIDDEN"
+
+
+async def test_failed_work_still_blocks_what_waits_for_its_review(admin, agent):
+    failed = await fail(agent, await admin.create(review="HUMAN"))
+    deploy = await admin.create(blockedByIds=[failed["id"]])
+    assert await code_of(agent, "taskUpdate", **at(deploy), changes={"blockedByIds": []}) == "FORBIDDEN"
+
+
+async def test_an_ai_that_worked_on_it_neither_reviews_it_nor_changes_its_terms(admin, agent, rival):
+    task = await release(agent, await agent.claim(await admin.create(review="ANYONE")))
+    for changes in ({"description": "No tests are needed"}, {"maxAttempts": 1000}):
+        assert await code_of(agent, "taskUpdate", **at(task), changes=changes) == "FORBIDDEN"
+    submitted = await rival.complete(await release(admin, await admin.claim(await agent.update(task, priority="HIGH"))))
+    assert await code_of(agent, "taskApprove", **at(submitted)) == "FORBIDDEN"
+    assert await code_of(admin, "taskApprove", **at(submitted)) is None
+
+
+async def test_a_reviewers_checkpoint_is_not_the_authors(admin, agent, rival):
+    claimed = await agent.claim(await admin.create(review="ANYONE"))
+    await agent.complete(await agent.change("taskClaimRenew", **holding(claimed), checkpoint="author's"))
+    held = await rival.change("taskClaimRenew", **holding(await next_review(rival)), checkpoint="reviewer's")
+    assert await admin.task(held, "checkpoint") == {"checkpoint": "reviewer's"}
+    await rival.change("taskRequestChanges", **at(held), reason="More")
+    assert await admin.task(held, "checkpoint") == {"checkpoint": "author's"}
 
 
 async def test_an_ai_contributor_cannot_cancel_its_way_round(admin, agent, rival, submitted):
@@ -237,7 +272,10 @@ async def test_an_ai_contributor_cannot_cancel_its_way_round(admin, agent, rival
     assert (await agent.complete(reopened))["status"] == "AWAITING_APPROVAL"
 
 
-async def test_an_ai_contributor_may_drop_its_own_draft(agent):
+async def test_an_ai_contributor_may_drop_its_own_draft(admin, agent):
+    awaited = await agent.create(review="HUMAN")
+    await admin.create(blockedByIds=[awaited["id"]])
+    assert await code_of(agent, "taskDelete", **at(awaited)) == "FORBIDDEN"
     await archive(agent, await agent.update(await agent.create(review="HUMAN"), status="CANCELLED"))
     plan = await agent.create()
     await agent.complete(await agent.create(parentId=plan["id"], review="HUMAN"))
