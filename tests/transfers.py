@@ -1,7 +1,9 @@
 """Files to import, ways to look at what was read from them, and imports and exports on a real server."""
 
 import json
+import re
 
+import pytest
 from claimboard.client.connection import connect
 from claimboard.client.transfer import export, formats, upload
 from claimboard.client.transfer.backlog import Options
@@ -58,3 +60,21 @@ async def imported(client, text, advance=lambda _: None, **options):
 async def created(client, text):
     counts, _ = await imported(client, text)
     return counts["tasks"], counts["activities"]
+
+
+def comparable(text):
+    """An export's lines with ids numbered as they appear, less the importing admin, whom nothing names."""
+    ids = {}
+    kept = []
+    for line in text.splitlines():
+        agent = json.loads(line).get("agent")
+        if not agent or agent["name"] != "Importer":
+            kept.append(re.sub(r"[0-9a-f-]{36}", lambda found: str(ids.setdefault(found[0], len(ids))), line))
+    return [json.loads(line) for line in kept]
+
+
+@pytest.fixture
+async def target(new_workspace):
+    admin = await new_workspace()
+    await admin.do("agentUpdate", id=admin.id, changes={"name": "Importer"})
+    return admin

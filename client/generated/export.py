@@ -76,8 +76,9 @@ class Agent_id(TypedDict):
 class Team_id(TypedDict):
     id: str
 
-class Task_id(TypedDict):
+class Task_id_review(TypedDict):
     id: str
+    review: vocabulary.Review
 
 class Activity_id(TypedDict):
     id: str
@@ -117,6 +118,7 @@ class AttemptsNodes(AttemptScalarsInImportedAttempt):
     id: str
     ownerRef: Agent_id
     endedByRef: Agent_id | None
+    outcomeRef: Activity_id | None
 
 class Attempts(TypedDict):
     nodes: list[AttemptsNodes]
@@ -136,6 +138,7 @@ class ApprovalsNodes(ApprovalScalarsInImportedApproval):
     id: str
     requestedByRef: Agent_id
     decidedByRef: Agent_id | None
+    outcomeRef: Activity_id | None
 
 class Approvals(TypedDict):
     nodes: list[ApprovalsNodes]
@@ -151,6 +154,9 @@ class ActivityScalarsInImportedActivity(TypedDict):
     type: vocabulary.ActivityType
 
 class Attempt_id(TypedDict):
+    id: str
+
+class Task_id(TypedDict):
     id: str
 
 class Activity(ActivityScalarsInImportedActivity):
@@ -192,7 +198,7 @@ class Task(TaskScalarsInImportedTask):
     requesterRef: Agent_id
     assignedAgentRef: Agent_id | None
     teamRef: Team_id | None
-    parentRef: Task_id | None
+    parentRef: Task_id_review | None
     outcomeRef: Activity_id | None
     recordRefs: list[TaskRecordRefs]
     blockedByRefs: Blockers
@@ -208,7 +214,7 @@ class TasksResultTasks(TypedDict):
 class TasksResult(TypedDict):
     tasks: TasksResultTasks
 
-_Task = ' fragment Task on Task { id ...TaskScalarsInImportedTask requesterRef: requester { id } assignedAgentRef: assignedAgent { id } teamRef: team { id } parentRef: parent { id } outcomeRef: outcome { id } recordRefs: links { record { id } } blockedByRefs: blockedBy(first: 20) { ...Blockers } attempts(first: 10) { ...Attempts } approvals(first: 5) { ...Approvals } activities(first: 8) { ...Activities } usageEntries(first: 20) { ...UsageEntries } }'
+_Task = ' fragment Task on Task { id ...TaskScalarsInImportedTask requesterRef: requester { id } assignedAgentRef: assignedAgent { id } teamRef: team { id } parentRef: parent { id review } outcomeRef: outcome { id } recordRefs: links { record { id } } blockedByRefs: blockedBy(first: 20) { ...Blockers } attempts(first: 10) { ...Attempts } approvals(first: 5) { ...Approvals } activities(first: 8) { ...Activities } usageEntries(first: 20) { ...UsageEntries } }'
 
 _TaskScalarsInImportedTask = ' fragment TaskScalarsInImportedTask on Task { archivedAt budgetTokens budgetUsd completedAt countedAttempts createdAt customFields deferred description dueAt failureReason input intent labels maxAttempts notBefore number payloadRef priority resources review revision status title updatedAt }'
 
@@ -216,11 +222,11 @@ _Blockers = ' fragment Blockers on TaskConnection { nodes { id number } pageInfo
 
 _NextPage = ' fragment NextPage on PageInfo { hasNextPage endCursor }'
 
-_Attempts = ' fragment Attempts on AttemptConnection { nodes { id ...AttemptScalarsInImportedAttempt ownerRef: owner { id } endedByRef: endedBy { id } } pageInfo { ...NextPage } }'
+_Attempts = ' fragment Attempts on AttemptConnection { nodes { id ...AttemptScalarsInImportedAttempt ownerRef: owner { id } endedByRef: endedBy { id } outcomeRef: outcome { id } } pageInfo { ...NextPage } }'
 
 _AttemptScalarsInImportedAttempt = ' fragment AttemptScalarsInImportedAttempt on Attempt { checkpoint claimedAt endedAt expiresAt isReview number output progress reason reportedAt state }'
 
-_Approvals = ' fragment Approvals on ApprovalConnection { nodes { id ...ApprovalScalarsInImportedApproval requestedByRef: requestedBy { id } decidedByRef: decidedBy { id } } pageInfo { ...NextPage } }'
+_Approvals = ' fragment Approvals on ApprovalConnection { nodes { id ...ApprovalScalarsInImportedApproval requestedByRef: requestedBy { id } decidedByRef: decidedBy { id } outcomeRef: outcome { id } } pageInfo { ...NextPage } }'
 
 _ApprovalScalarsInImportedApproval = ' fragment ApprovalScalarsInImportedApproval on Approval { decidedAt decision kind options reason requestedAt state superseded }'
 

@@ -47,9 +47,12 @@ class _Thing(Model):
     parentRef: str = ""
     outcomeRef: str = ""
     attemptRef: str = ""
+    authorRef: str = ""
+    requestedByRef: str = ""
     blockedByRefs: Sequence[str] = ()
     taskRefs: Sequence[str] = ()
     attempts: Sequence["_Thing"] = ()
+    approvals: Sequence["_Thing"] = ()
 
 
 def read(lines: list[Value], remarks: Remarks, source: str | None) -> Backlog:

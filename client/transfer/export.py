@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, Generic, TypedDict
 
 from ...domain import limits
-from ...domain.vocabulary import camel_case
+from ...domain.vocabulary import FINAL, ApprovalKind, AttemptState, Review, camel_case
 from ..connection import Connection
 from ..generated import export as api
 from ..generated.inputs import JSON_FIELDS
@@ -25,7 +25,8 @@ async def count_tasks(connection: Connection) -> int:
 
 async def lines(connection: Connection, advance: Callable[[int], None]) -> AsyncIterator[JsonObject]:
     """Tasks come before the things that they name, so that one made during the export is not missed."""
-    yield {"claimboard": archives.VERSION, "workspace": (await connection.read(api.header()))["workspace"]}
+    workspace = (await connection.read(api.header()))["workspace"]
+    yield {"claimboard": archives.VERSION, "workspace": workspace}
     # An activity about several things is listed by each of them, and exported once.
     shared: set[str] = set()
 
@@ -35,7 +36,7 @@ async def lines(connection: Connection, advance: Callable[[int], None]) -> Async
         return [{"activity": _entry(activity)} for activity in fresh]
 
     async for task in connection.walk(api.tasks(_TASKS_A_PAGE)):
-        yield {"task": await _task_entry(connection, task)}
+        yield {"task": await _task_entry(connection, task, workspace["defaultReview"])}
         for line in unseen(await _whole(connection, task["id"], task["activities"], api.more_task_activities)):
             yield line
         for usage in reversed(await _whole(connection, task["id"], task["usageEntries"], api.more_usage)):
@@ -55,20 +56,33 @@ async def lines(connection: Connection, advance: Callable[[int], None]) -> Async
     yield archives.END
 
 
-async def _task_entry(connection: Connection, task: api.Task) -> JsonObject:
+async def _task_entry(connection: Connection, task: api.Task, default_review: Review) -> JsonObject:
+    """Leaves out what an import would assume. Earlier releases did not write it, so the task would seem changed."""
+    inherited = task["parentRef"]["review"] if task["parentRef"] else default_review
+    assumed = Review.NONE if task["status"] in FINAL else inherited
     attempts = await _whole(connection, task["id"], task["attempts"], api.more_attempts)
     approvals = await _whole(connection, task["id"], task["approvals"], api.more_approvals)
     return _entry(
         task,
         deferred=task["deferred"] or None,
+        review=None if task["review"] == assumed == Review.NONE else task["review"],
         recordRefs=[link["record"] for link in task["recordRefs"]],
         blockedByRefs=await _whole(connection, task["id"], task["blockedByRefs"], api.more_blockers),
-        # An attempt's number is its place in the list.
-        attempts=[_entry(attempt, number=None) for attempt in reversed(attempts)],
-        approvals=list(map(_entry, reversed(approvals))),
+        attempts=list(map(_attempt_entry, reversed(attempts))),
+        approvals=list(map(_approval_entry, reversed(approvals))),
         activities=None,
         usageEntries=None,
     )
+
+
+def _attempt_entry(attempt: api.AttemptsNodes) -> JsonObject:
+    """Its number is its place in the list, and a COMPLETED attempt's outcome is its task's."""
+    outcome = attempt["outcomeRef"] if attempt["state"] == AttemptState.SUBMITTED else None
+    return _entry(attempt, number=None, isReview=attempt["isReview"] or None, outcomeRef=outcome)
+
+
+def _approval_entry(approval: api.ApprovalsNodes) -> JsonObject:
+    return _entry(approval, kind=None if approval["kind"] == ApprovalKind.PERMISSION else approval["kind"])
 
 
 def _usage_line(usage: api.UsageEntry | api.DeletedUsageEntry, task_id: str | None) -> JsonObject:

@@ -46,6 +46,8 @@ async def create(connection: Connection, drafts: list[Draft], name: str | None, 
                 tasks[draft["ref"]] = await _tick_off(connection, tasks[draft["ref"]])
             except Refused as refusal:
                 remarks.add(where, f"is ticked, but is left as it is. {refusal}")
+            if tasks[draft["ref"]]["status"] == TaskStatus.AWAITING_APPROVAL:
+                remarks.add(where, "is ticked, but is not completed, since it awaits review or another decision.")
         elif draft.get("status") == TaskStatus.CANCELLED and tasks[draft["ref"]]["status"] in OUTSTANDING:
             remarks.add(where, "is cancelled in the file, but is left as it is. Cancel it with `claimboard edit`.")
     return Planned([tasks[draft["ref"]] for _, draft in drafts], created)
@@ -112,6 +114,9 @@ async def _create(connection: Connection, drafts: list[Draft]) -> api.CreatedPla
 
 
 async def _tick_off(connection: Connection, task: api.PlannedTask) -> api.PlannedTask:
+    # Claiming submitted work would take its review.
+    if task["status"] == TaskStatus.AWAITING_APPROVAL:
+        return task
     claimed = (await connection.write(api.claim({"id": task["id"], "expectedRevision": task["revision"]})))["task"]
     assert claimed["claim"]
     claim = HeldClaim(connection, task["id"], claimed["claim"]["id"], claimed["revision"])

@@ -141,3 +141,11 @@ async def test_a_dry_run_of_an_import_shows_how_columns_and_statuses_are_read(ad
         "Dry run: nothing was imported.",
     }
     assert await admin.titles() == []
+
+
+async def test_a_tick_only_submits_work_that_needs_review_and_says_so(plan, admin, agent):
+    await admin.do("workspaceUpdate", changes={"defaultReview": "ANYONE"})
+    for _ in range(2):
+        (remark,) = (await plan("- [x] Feed"))["remarks"]
+        assert "awaits review" in str(remark)
+    assert await tree(agent) == {"Feed": ("AWAITING_APPROVAL", None)}

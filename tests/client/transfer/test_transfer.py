@@ -2,7 +2,6 @@
 
 import csv
 import json
-import re
 
 import pytest
 import servers
@@ -10,25 +9,8 @@ from claimboard.client.transfer import batches
 from claimboard.client.transfer.backlog import Unreadable
 from clients import at, holding, problem_fields
 from coordination import archive, ask_approval, note, spend, team_of
-from transfers import exported, imported
-
-
-def comparable(text):
-    """An export's lines with ids numbered as they appear, less the importing admin, whom nothing names."""
-    ids = {}
-    lines = []
-    for line in text.splitlines():
-        agent = json.loads(line).get("agent")
-        if not agent or agent["name"] != "Importer":
-            lines.append(re.sub(r"[0-9a-f-]{36}", lambda found: str(ids.setdefault(found[0], len(ids))), line))
-    return [json.loads(line) for line in lines]
-
-
-@pytest.fixture
-async def target(new_workspace):
-    admin = await new_workspace()
-    await admin.do("agentUpdate", id=admin.id, changes={"name": "Importer"})
-    return admin
+from transfers import comparable, exported, imported
+from transfers import target as target
 
 
 @pytest.fixture
