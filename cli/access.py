@@ -110,4 +110,5 @@ def run(action: Callable[[Connection], Awaitable[T]], access: Access | None = No
         return asyncio.run(connected())
     except ApiError as error:
         cycle = f" path: {' → '.join(error.details['path'])}" if "path" in error.details else ""
-        fail(f"{error}{cycle}", _EXIT_OF_CODE.get(error.code, Exit.FAILED))
+        message = re.sub(r'\A(.*)readThrough: "([\w-]+)"', r"\1--read-through \2", str(error))
+        fail(f"{message}{cycle}", _EXIT_OF_CODE.get(error.code, Exit.FAILED))

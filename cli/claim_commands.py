@@ -11,7 +11,13 @@ from ..client import lookups
 from ..client.claims import Held, HeldClaim
 from ..client.connection import Connection
 from ..client.generated import cli as api
-from ..client.generated.inputs import OutcomeInput, RevisionInput, TaskClaimNextInput, TaskClaimReleaseInput
+from ..client.generated.inputs import (
+    OutcomeInput,
+    RevisionInput,
+    TaskClaimNextInput,
+    TaskClaimReleaseInput,
+    TaskClaimRenewInput,
+)
 from ..client.operations import WriteOperation
 from ..client.orders import CLAIM_ID, TASK_ID
 from ..domain import limits
@@ -26,6 +32,9 @@ _Write = WriteOperation[api.Written]
 
 Reason = Annotated[str, options.text("--reason", "-m", help="Why, for whoever comes next.")]
 Checkpoint = Annotated[Any, options.json_value("Kept for whoever comes next.")]
+ReadThrough = Annotated[
+    str | None, typer.Option(metavar="ID", help="The latest instruction that you have read and acted on.")
+]
 
 
 @dataclass
@@ -82,9 +91,20 @@ def claim_next(
 
 @app.command()
 @options.grouped
-def renew(*, lease: Lease = limits.DEFAULT_LEASE, checkpoint: Checkpoint = None, owner: Owner) -> None:
-    """Extend your lease, from now."""
-    owner.send(lambda held: api.renew(without_nulls({**held, "leaseSeconds": lease, "checkpoint": checkpoint})))
+def renew(
+    *,
+    lease: Lease = limits.DEFAULT_LEASE,
+    checkpoint: Checkpoint = None,
+    read_through: ReadThrough = None,
+    owner: Owner,
+) -> None:
+    """Extend your lease, from now, and print any unread instructions."""
+
+    def operation(held: Held) -> _Write:
+        given = TaskClaimRenewInput(**held, leaseSeconds=lease, checkpoint=checkpoint, readThrough=read_through)
+        return api.renew(without_nulls(given))
+
+    owner.send(operation)
 
 
 @app.command()
@@ -114,11 +134,14 @@ def complete(
     outcome: Annotated[str, options.text("--outcome", "-m", help="What was done.")],
     refs: Annotated[list[str] | None, typer.Option("--ref", help="Evidence, such as a URL. Repeatable.")] = None,
     data: Annotated[Any, options.json_value("Structured results, for the tasks that wait for it.")] = None,
+    read_through: ReadThrough = None,
     owner: Owner,
 ) -> None:
-    """Finish a task that you hold."""
+    """Finish a task that you hold. If it needs review, this submits it."""
     given: OutcomeInput = {"body": outcome, "sourceRefs": refs, "data": data}
-    owner.send(lambda held: api.complete({**held, "outcome": without_nulls(given)}))
+    owner.send(
+        lambda held: api.complete(without_nulls({**held, "outcome": without_nulls(given), "readThrough": read_through}))
+    )
 
 
 @app.command()
@@ -139,16 +162,38 @@ def request_approval(*, reason: Reason, checkpoint: Checkpoint = None, owner: Ow
 def approve(
     task: Task,
     reason: Annotated[str | None, options.text("--reason", "-m", help="Words for the agent that asked.")] = None,
+    read_through: ReadThrough = None,
     revision: Revision = None,
     as_json: AsJson = False,
 ) -> None:
-    """Let a task that awaits approval go on."""
-    _decide("approve", task, revision, as_json, lambda at: api.approve(without_nulls({**at, "reason": reason})))
+    """Give the permission that a task awaits, or accept its submitted work, which completes it."""
+
+    def operation(at: RevisionInput) -> _Write:
+        return api.approve(without_nulls({**at, "reason": reason, "readThrough": read_through}))
+
+    _decide("approve", task, revision, as_json, operation)
+
+
+@app.command()
+def request_changes(task: Task, reason: Reason, revision: Revision = None, as_json: AsJson = False) -> None:
+    """Send submitted work back to its author."""
+    _decide("request changes to", task, revision, as_json, lambda at: api.request_changes({**at, "reason": reason}))
+
+
+@app.command()
+def answer(
+    task: Task,
+    text: Annotated[str, options.text("--answer", "-m", help="One of the options, or anything else.")],
+    revision: Revision = None,
+    as_json: AsJson = False,
+) -> None:
+    """Answer a task's question, and hand it back to whoever asked."""
+    _decide("answer", task, revision, as_json, lambda at: api.answer({**at, "answer": text}))
 
 
 @app.command()
 def reject(task: Task, reason: Reason, revision: Revision = None, as_json: AsJson = False) -> None:
-    """Turn down a task that awaits approval. This is final."""
+    """Turn down a task that awaits approval, or that was never attempted. This is final."""
     _decide("reject", task, revision, as_json, lambda at: api.reject({**at, "reason": reason}))
 
 
@@ -168,8 +213,8 @@ def _decide(
     task = access.run(lambda connection: lookups.task(connection, api.approval_request, name), found)
     if revision not in (None, task["revision"]):
         access.fail(f"Task #{task['number']} is at revision {task['revision']}. Read it again.", access.Exit.CONFLICT)
-    # In any other status there is nothing to show, and the server refuses.
-    if task["status"] == TaskStatus.AWAITING_APPROVAL:
+    # Otherwise there is nothing to decide, and the server refuses.
+    if task["awaiting"] or (verb == "reject" and task["status"] in (TaskStatus.OPEN, TaskStatus.BLOCKED)):
         person.confirm_fallback(found, f"{verb} task #{task['number']}", display.approval_request(task))
     decided = access.run(lambda connection: connection.write(operation(options.at(task, revision))), found)
     display.show(decided["task"], as_json, display.summary)

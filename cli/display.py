@@ -13,13 +13,14 @@ from rich.cells import cell_len, set_cell_size
 from ..client.agents import AgentWithToken
 from ..client.generated import cli as api
 from ..client.generated.agents import Agent
-from ..domain.vocabulary import TaskStatus
+from ..domain.vocabulary import ApprovalKind, ApprovalState, Review, TaskStatus
 from .terminal import harmless, one_line
 
 T = TypeVar("T")
 
 _WIDEST_COLUMN = 36
 _SHORTEST_TITLE = 20
+_AWAITED = {ApprovalKind.PERMISSION: "permission", ApprovalKind.QUESTION: "an answer", ApprovalKind.REVIEW: "review"}
 
 
 class _Counted(TypedDict, Generic[T]):
@@ -32,10 +33,13 @@ def show(value: T, as_json: bool, render: Callable[[T], str]) -> None:
         typer.echo(printed)
 
 
-def summary(task: api.ListedTask) -> str:
-    claim = task["claim"]
-    lease = claim and f"(claimed by {_name(claim['owner'])} until {_time(claim['expiresAt'])})"
-    return _words(_heading(task), lease and one_line(lease))
+def summary(task: api.Task) -> str:
+    in_review = task["awaiting"] == ApprovalKind.REVIEW
+    remark = "submitted for review" if in_review else None
+    if claim := task["claim"]:
+        held = "claimed for review" if in_review else "claimed"
+        remark = f"{held} by {_name(claim['owner'])} until {_time(claim['expiresAt'])}"
+    return "\n".join([_words(_heading(task), remark and one_line(f"({remark})")), *_sections(_unread(task))])
 
 
 def summary_and_handoff(task: api.TaskWithHandoff) -> str:
@@ -72,15 +76,20 @@ def agent_card(agent: Agent | AgentWithToken) -> str:
 
 def task_page(task: api.TaskWithHistory) -> str:
     claim, outcome = task["claim"], task["outcome"]
+    holder = "Reviewer" if task["awaiting"] else "Claim"
     facts = {
         "Status": _status(task),
+        "Awaits": task["awaiting"] and _AWAITED[task["awaiting"]],
         "Priority": task["priority"].lower(),
-        "Claim": claim and f"{_name(claim['owner'])}, until {_time(claim['expiresAt'])} ({claim['id']})",
+        holder: claim and f"{_name(claim['owner'])}, until {_time(claim['expiresAt'])} ({claim['id']})",
+        "Progress": claim and claim["progress"],
         "Held back": task["status"] == TaskStatus.OPEN and ", ".join(map(str.lower, task["unofferedReasons"])),
         "Assignee": _name(task["assignedAgent"]),
         "Team": _name(task["team"]),
         "Requester": _name(task["requester"]),
         "Labels": ", ".join(task["labels"]),
+        "Review": task["review"] != Review.NONE and task["review"].lower(),
+        "Resources": ", ".join(task["resources"]),
         "Intent": task["intent"],
         "Payload": task["payloadRef"],
         "Due": _time(task["dueAt"]),
@@ -93,20 +102,17 @@ def task_page(task: api.TaskWithHistory) -> str:
     texts = {
         "Description": task["description"],
         "Input": _json(task["input"]),
-        "Outcome": outcome and "\n".join([outcome["body"] or "(redacted)", *outcome["sourceRefs"]]),
+        **_unread(task),
+        **_request(_pending(task["approvals"]["nodes"])),
+        "Outcome": outcome and _evidence(outcome),
         "Outcome data": outcome and _json(outcome["data"]),
         "Failure": task["failureReason"],
         "Checkpoint": _json(task["checkpoint"]),
         "Waits for": _entries(task["blockedBy"], _heading),
         "Subtasks": _entries(task["subtasks"], _heading),
-        "Approvals": _entries(
-            task["approvals"],
-            lambda each: _words(each["state"].lower(), _name(each["requestedBy"]), each["reason"], each["decision"]),
-        ),
-        "Attempts": _entries(
-            task["attempts"],
-            lambda each: _words(_time(each["claimedAt"]), _name(each["owner"]), each["state"].lower(), each["reason"]),
-        ),
+        "Approvals": _entries(task["approvals"], _approval),
+        "Attempts": _entries(task["attempts"], _attempt),
+        "Instructions": _entries(task["instructions"], _instruction),
         "Notes": _entries(
             task["activities"],
             lambda note: _words(_time(note["createdAt"]), _name(note["author"]), note["body"], _json(note["data"])),
@@ -116,10 +122,57 @@ def task_page(task: api.TaskWithHistory) -> str:
 
 
 def approval_request(task: api.TaskWithRequest) -> str:
-    (request,) = task["approvals"]["nodes"]
-    facts = {"Asked by": _name(request["requestedBy"]), "Payload": task["payloadRef"], "Fields": _custom_fields(task)}
-    texts = {"Description": task["description"], "Input": _json(task["input"]), "Request": request["reason"]}
-    return _page(task, facts, texts)
+    request = _pending(task["approvals"]["nodes"])
+    facts = {
+        "Awaits": task["awaiting"] and _AWAITED[task["awaiting"]],
+        "Asked by": request and _name(request["requestedBy"]),
+        "Payload": task["payloadRef"],
+        "Fields": _custom_fields(task),
+    }
+    texts = {
+        "Description": task["description"],
+        "Input": _json(task["input"]),
+        "Instructions": _entries(task["instructions"], _instruction),
+    }
+    return _page(task, facts, texts | _request(request))
+
+
+def _pending(requests: list[api.Request]) -> api.Request | None:
+    return next((request for request in requests if request["state"] == ApprovalState.PENDING), None)
+
+
+def _request(request: api.Request | None) -> dict[str, str]:
+    if not request:
+        return {}
+    if outcome := request["outcome"]:
+        return {"Submitted for review": _evidence(outcome), "Submitted data": _json(outcome["data"])}
+    heading = "Question" if request["kind"] == ApprovalKind.QUESTION else "Request"
+    return {heading: request["reason"], "Options": "\n".join(f"- {one_line(each)}" for each in request["options"])}
+
+
+def _evidence(outcome: api.Outcome) -> str:
+    return "\n".join([outcome["body"] or "(redacted)", *outcome["sourceRefs"]])
+
+
+def _approval(approval: api.Request) -> str:
+    asked = "submitted for review" if approval["kind"] == ApprovalKind.REVIEW else approval["reason"]
+    return _words(approval["state"].lower(), _name(approval["requestedBy"]), asked, approval["decision"])
+
+
+def _attempt(attempt: api.TaskWithHistoryAttemptsNodes) -> str:
+    state = attempt["state"].lower() + (" (review)" if attempt["isReview"] else "")
+    return _words(_time(attempt["claimedAt"]), _name(attempt["owner"]), state, attempt["reason"])
+
+
+def _instruction(instruction: api.Instruction) -> str:
+    return _words(_time(instruction["createdAt"]), _name(instruction["author"]), instruction["body"] or "(redacted)")
+
+
+def _unread(task: api.Task) -> dict[str, str]:
+    if not (unread := task["claim"] and task["claim"]["unreadInstructions"]):
+        return {}
+    heading = f"Unread instructions (act on them, then give --read-through {unread[-1]['id']})"
+    return {heading: _entries({"totalCount": len(unread), "nodes": unread}, _instruction)}
 
 
 def event_line(event: api.Event) -> str:
@@ -137,9 +190,12 @@ def _heading(task: api.Heading) -> str:
 def _page(task: api.Heading, facts: Mapping[str, object], texts: Mapping[str, object]) -> str:
     lines = [_bold(one_line(f"#{task['number']} {task['title']}"))]
     lines += [f"{name:<11}{one_line(value)}" for name, value in facts.items() if value]
+    return "\n".join([*lines, *_sections(texts)])
+
+
+def _sections(texts: Mapping[str, object]) -> list[str]:
     # Indented, users' text cannot pass for a heading.
-    lines += [f"\n{_bold(name)}\n  " + harmless(text).replace("\n", "\n  ") for name, text in texts.items() if text]
-    return "\n".join(lines)
+    return [f"\n{_bold(name)}\n  " + harmless(text).replace("\n", "\n  ") for name, text in texts.items() if text]
 
 
 def _entries(page: _Counted[T], line: Callable[[T], str]) -> str:
@@ -176,7 +232,7 @@ def _json(value: object) -> str:
     return "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
-def _status(task: api.ListedTask) -> str:
+def _status(task: api.ListedTask | api.Task) -> str:
     remark = "archived" if task["archivedAt"] else task["claim"] and task["claim"]["expired"] and "expired"
     return task["status"].lower() + (f" ({remark})" if remark else "")
 

@@ -14,7 +14,7 @@ from ..client.generated import cli as api
 from ..client.generated.inputs import TaskChanges, TaskCreateInput
 from ..client.operations import JsonObject
 from ..client.patches import custom_field_patch
-from ..domain.vocabulary import CustomFieldType, Priority, SettableStatus
+from ..domain.vocabulary import STRICTNESS, CustomFieldType, Priority, Review, SettableStatus
 from . import access, display, options, person
 from .options import AsJson, Key, Revision, Task, without_nulls
 
@@ -33,6 +33,10 @@ class Values:
     not_before: Annotated[str | None, options.timestamp("It cannot be claimed until then.")] = None
     intent: Annotated[str | None, typer.Option(help="A category for programs, such as triage_incident.")] = None
     input: Annotated[Any, options.json_value("Structured input for whoever does it.")] = None
+    review: Annotated[Review | None, options.choice(help="Who has to accept its outcome.")] = None
+    resources: Annotated[
+        list[str] | None, typer.Option("--resource", help="Each thing that it needs to itself, such as a file.")
+    ] = None
     assignee: Annotated[str | None, typer.Option(help="An agent's name or id, or `me`.")] = None
     team: Annotated[str | None, typer.Option(help="A team's name or id.")] = None
     parent: Annotated[str | None, typer.Option(help="The task that this is a part of.")] = None
@@ -54,6 +58,8 @@ class Values:
             notBefore=self.not_before,
             intent=self.intent,
             input=self.input,
+            review=self.review,
+            resources=self.resources or None,
             assignedAgentId=self.assignee and await lookups.agent_id(connection, self.assignee),
             teamId=self.team and await lookups.team_id(connection, self.team),
             parentId=self.parent and await lookups.task_ref(connection, self.parent),
@@ -63,7 +69,18 @@ class Values:
 
 
 Clearable = Literal[
-    "description", "labels", "due", "not-before", "intent", "input", "assignee", "team", "parent", "blocked-by", "links"
+    "description",
+    "labels",
+    "due",
+    "not-before",
+    "intent",
+    "input",
+    "assignee",
+    "team",
+    "parent",
+    "blocked-by",
+    "links",
+    "resources",
 ]
 _CLEARED: dict[Clearable, TaskChanges] = {
     "description": {"description": None},
@@ -77,6 +94,7 @@ _CLEARED: dict[Clearable, TaskChanges] = {
     "parent": {"parentId": None},
     "blocked-by": {"blockedByIds": []},
     "links": {"links": []},
+    "resources": {"resources": []},
 }
 
 
@@ -84,6 +102,8 @@ _CLEARED: dict[Clearable, TaskChanges] = {
 @options.grouped
 def create(title: str, values: Values, key: Key = None, as_json: AsJson = False) -> None:
     """Create a task."""
+    found = access.find()
+    _confirm_laxer_review(found, values.review, values.parent)
 
     async def write(connection: Connection) -> api.Written:
         fields = await _custom_fields(connection, values.fields)
@@ -91,7 +111,7 @@ def create(title: str, values: Values, key: Key = None, as_json: AsJson = False)
         given |= cast(TaskCreateInput, await values.as_changes(connection))
         return await connection.write(api.create(without_nulls(given)))
 
-    display.show(access.run(write)["task"], as_json, display.summary)
+    display.show(access.run(write, found)["task"], as_json, display.summary)
 
 
 @app.command()
@@ -110,6 +130,7 @@ def edit(
 ) -> None:
     """Change a task. What is not named stays as it is."""
     found = access.find()
+    _confirm_laxer_review(found, values.review, task)
     if found.is_fallback and (values.parent or "parent" in (clear or ())):
         for plan in access.run(lambda connection: _budgets_left(connection, task, values.parent), found):
             person.confirm(f"move work out from under the budget of task #{plan}")
@@ -129,6 +150,18 @@ def edit(
         return await connection.write(api.update({**options.at(current, revision), "changes": changes}))
 
     display.show(access.run(write, found)["task"], as_json, display.summary)
+
+
+def _confirm_laxer_review(found: access.Access, review: Review | None, than_task: str | None) -> None:
+    """An AI contributor may not ask for less review than that task has, or with no task, than the workspace."""
+
+    async def read(connection: Connection) -> Review:
+        if than_task:
+            return (await lookups.task(connection, api.current, than_task))["review"]
+        return (await connection.read(api.default_review()))["workspace"]["defaultReview"]
+
+    if review and found.is_fallback and STRICTNESS[review] < STRICTNESS[usual := access.run(read, found)]:
+        person.confirm(f"lower a review from {usual.lower()} to {review.lower()}")
 
 
 async def _budgets_left(connection: Connection, task: str, new_parent: str | None) -> set[int]:

@@ -56,7 +56,8 @@ def work(
 ) -> None:
     """Claim tasks and run a command for each, with the handoff on its standard input.
 
-    If it exits with 0, its output completes the task. If not, the task is released to be tried again later.
+    If it exits with 0, its output completes the task, or is submitted if the task needs review.
+    If not, the task is released to be tried again later.
     """
     from ..client.worker import Worker
 

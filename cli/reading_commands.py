@@ -102,6 +102,8 @@ def watch(
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each event.")] = False,
 ) -> None:
     """Print events as they happen, until Ctrl-C."""
+    if EventType.ATTEMPT_REPORTED in (types or ()):
+        raise typer.BadParameter("reports are not kept in the feed. `show` has the latest", param_hint="--type")
 
     async def follow(connection: Connection) -> NoReturn:
         task_id = task and (await lookups.task(connection, api.current, task))["id"]

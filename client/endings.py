@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, TypedDict, Unpack
 
 from ..domain import limits
-from ..domain.vocabulary import ErrorCode, SettableStatus
+from ..domain.vocabulary import ErrorCode, SettableStatus, TaskStatus
 from .claims import HeldClaim
 from .connection import Refused
 from .generated import worker as api
@@ -28,12 +28,20 @@ async def complete(claim: HeldClaim, output: str) -> Ending:
     body = output.rstrip()
     outcome = body or "The command exited with 0, and printed nothing."
     try:
-        await claim.write(lambda held: api.complete({**held, "outcome": {"body": outcome}}))
+        task = await claim.write(lambda held: api.complete({**held, "outcome": {"body": outcome}}))
     except Refused as refusal:
         if refusal.code != ErrorCode.INVALID_STATE:
             raise
-        return await hand_back(claim, "the command split it into subtasks", output)
-    return Ending("completed", body)
+        # The worker never acknowledges an instruction, since the command has not seen it. The next handoff has it.
+        instructed = await _has_unread_instructions(claim)
+        why = "an instruction came while the command ran" if instructed else "the command split it into subtasks"
+        return await hand_back(claim, why, output)
+    return Ending("completed" if task["status"] == TaskStatus.COMPLETED else "submitted for review", body)
+
+
+async def _has_unread_instructions(claim: HeldClaim) -> bool:
+    task = (await claim.connection.read(api.unread_instructions(claim.task_id)))["task"]
+    return bool(task and task["claim"] and task["claim"]["unreadInstructions"])
 
 
 async def hand_back(claim: HeldClaim, why: str, output: str = "") -> Ending:

@@ -11,7 +11,13 @@ from .generated import worker as api
 
 _RENEWALS_PER_LEASE = 3
 _LOOK_SECONDS = 2
-_ENDED_BY_OWNER = (AttemptState.RELEASED, AttemptState.COMPLETED, AttemptState.FAILED, AttemptState.PAUSED)
+_ENDED_BY_OWNER = (
+    AttemptState.RELEASED,
+    AttemptState.COMPLETED,
+    AttemptState.SUBMITTED,
+    AttemptState.FAILED,
+    AttemptState.PAUSED,
+)
 
 
 class StopReason(Enum):

@@ -16,6 +16,7 @@ class Claim_id(TypedDict):
 class CurrentResultTask(Revised):
     number: int
     labels: list[str]
+    review: vocabulary.Review
     claim: Claim_id | None
 
 class CurrentResult(TypedDict):
@@ -24,7 +25,7 @@ class CurrentResult(TypedDict):
 _Revised = ' fragment Revised on Task { id revision }'
 
 def current(id: str | int) -> ReadOperation[CurrentResult]:
-    return ReadOperation('query Current($id: ID!) { task(id: $id, includeArchived: true) { ...Revised number labels claim { id } } }' + _Revised, {'id': id})
+    return ReadOperation('query Current($id: ID!) { task(id: $id, includeArchived: true) { ...Revised number labels review claim { id } } }' + _Revised, {'id': id})
 
 class Task_id(TypedDict):
     id: str
@@ -45,25 +46,38 @@ class Agent_id_name(TypedDict):
     id: str
     name: str
 
-class ListedTaskClaim(TypedDict):
+class Outline(TypedDict):
+    id: str
+    number: int
+    revision: int
+    title: str
+    status: vocabulary.TaskStatus
+    awaiting: vocabulary.ApprovalKind | None
+    priority: vocabulary.Priority
+    labels: list[str]
+    dueAt: str | None
+    archivedAt: str | None
+    assignedAgent: Agent_id_name | None
+
+class Claim(TypedDict):
     id: str
     owner: Agent_id_name
     expiresAt: str
     expired: bool
     attemptNumber: int
 
-class ListedTask(TypedDict):
+class Agent_name(TypedDict):
+    name: str
+
+class Instruction(TypedDict):
     id: str
-    number: int
-    revision: int
-    title: str
-    status: vocabulary.TaskStatus
-    priority: vocabulary.Priority
-    labels: list[str]
-    dueAt: str | None
-    archivedAt: str | None
-    assignedAgent: Agent_id_name | None
-    claim: ListedTaskClaim | None
+    createdAt: str
+    body: str | None
+    author: Agent_name
+
+class TaskClaim(Claim):
+    progress: str | None
+    unreadInstructions: list[Instruction]
 
 class Team_id_name(TypedDict):
     id: str
@@ -81,13 +95,14 @@ class NamedRecord(TypedDict):
 class TaskLinks(TypedDict):
     record: NamedRecord
 
-class TaskOutcome(TypedDict):
+class Outcome(TypedDict):
     id: str
     body: str | None
     sourceRefs: list[str]
     data: Any | None
 
-class Task(ListedTask):
+class Task(Outline):
+    claim: TaskClaim | None
     description: str | None
     customFields: Any
     intent: str | None
@@ -98,11 +113,13 @@ class Task(ListedTask):
     createdAt: str
     updatedAt: str
     completedAt: str | None
+    review: vocabulary.Review
+    resources: list[str]
     requester: Agent_id_name
     team: Team_id_name | None
     parent: Task_id_number | None
     links: list[TaskLinks]
-    outcome: TaskOutcome | None
+    outcome: Outcome | None
 
 class Heading(TypedDict):
     number: int
@@ -117,22 +134,23 @@ class TaskWithHistorySubtasks(TypedDict):
     totalCount: int
     nodes: list[Heading]
 
-class Agent_name(TypedDict):
-    name: str
-
-class TaskWithHistoryApprovalsNodes(TypedDict):
+class Request(TypedDict):
+    kind: vocabulary.ApprovalKind
     state: vocabulary.ApprovalState
     reason: str
+    options: list[str]
     decision: str | None
     requestedBy: Agent_name
+    outcome: Outcome | None
 
 class TaskWithHistoryApprovals(TypedDict):
     totalCount: int
-    nodes: list[TaskWithHistoryApprovalsNodes]
+    nodes: list[Request]
 
 class TaskWithHistoryAttemptsNodes(TypedDict):
     number: int
     state: vocabulary.AttemptState
+    isReview: bool
     claimedAt: str
     reason: str | None
     owner: Agent_name
@@ -151,6 +169,10 @@ class TaskWithHistoryActivities(TypedDict):
     totalCount: int
     nodes: list[TaskWithHistoryActivitiesNodes]
 
+class TaskWithHistoryInstructions(TypedDict):
+    totalCount: int
+    nodes: list[Instruction]
+
 class TaskWithHistory(Task):
     unclaimableReasons: list[vocabulary.UnclaimableReason]
     unofferedReasons: list[vocabulary.UnofferedReason]
@@ -160,22 +182,31 @@ class TaskWithHistory(Task):
     approvals: TaskWithHistoryApprovals
     attempts: TaskWithHistoryAttempts
     activities: TaskWithHistoryActivities
+    instructions: TaskWithHistoryInstructions
 
 class HistoryResult(TypedDict):
     task: TaskWithHistory | None
 
-_TaskWithHistory = ' fragment TaskWithHistory on Task { ...Task unclaimableReasons unofferedReasons checkpoint blockedBy { totalCount nodes { ...Heading } } subtasks { totalCount nodes { ...Heading } } approvals { totalCount nodes { state reason decision requestedBy { name } } } attempts { totalCount nodes { number state claimedAt reason owner { name } } } activities(type: NOTE) { totalCount nodes { createdAt body data author { name } } } }'
+_TaskWithHistory = ' fragment TaskWithHistory on Task { ...Task unclaimableReasons unofferedReasons checkpoint blockedBy { totalCount nodes { ...Heading } } subtasks { totalCount nodes { ...Heading } } approvals { totalCount nodes { ...Request } } attempts { totalCount nodes { number state isReview claimedAt reason owner { name } } } activities(type: NOTE) { totalCount nodes { createdAt body data author { name } } } instructions: activities(type: INSTRUCTION) { totalCount nodes { ...Instruction } } }'
 
-_Task = ' fragment Task on Task { ...ListedTask description customFields intent payloadRef input notBefore failureReason createdAt updatedAt completedAt requester { id name } team { id name } parent { id number } links { record { ...NamedRecord } } outcome { id body sourceRefs data } }'
+_Task = ' fragment Task on Task { ...Outline claim { ...Claim progress unreadInstructions { ...Instruction } } description customFields intent payloadRef input notBefore failureReason createdAt updatedAt completedAt review resources requester { id name } team { id name } parent { id number } links { record { ...NamedRecord } } outcome { ...Outcome } }'
 
-_ListedTask = ' fragment ListedTask on Task { id number revision title status priority labels dueAt archivedAt assignedAgent { id name } claim { id owner { id name } expiresAt expired attemptNumber } }'
+_Outline = ' fragment Outline on Task { id number revision title status awaiting priority labels dueAt archivedAt assignedAgent { id name } }'
+
+_Claim = ' fragment Claim on Claim { id owner { id name } expiresAt expired attemptNumber }'
+
+_Instruction = ' fragment Instruction on Activity { id createdAt body author { name } }'
 
 _NamedRecord = ' fragment NamedRecord on Record { id type name }'
 
+_Outcome = ' fragment Outcome on Activity { id body sourceRefs data }'
+
 _Heading = ' fragment Heading on Task { number status title }'
 
+_Request = ' fragment Request on Approval { kind state reason options decision requestedBy { name } outcome { ...Outcome } }'
+
 def history(id: str | int) -> ReadOperation[HistoryResult]:
-    return ReadOperation('query History($id: ID!) { task(id: $id, includeArchived: true) { ...TaskWithHistory } }' + _Heading + _ListedTask + _NamedRecord + _Task + _TaskWithHistory, {'id': id})
+    return ReadOperation('query History($id: ID!) { task(id: $id, includeArchived: true) { ...TaskWithHistory } }' + _Claim + _Heading + _Instruction + _NamedRecord + _Outcome + _Outline + _Request + _Task + _TaskWithHistory, {'id': id})
 
 class HandoffResultTask(TypedDict):
     id: str
@@ -188,32 +219,37 @@ class HandoffResult(TypedDict):
 def handoff(id: str | int) -> ReadOperation[HandoffResult]:
     return ReadOperation('query Handoff($id: ID!) { task(id: $id, includeArchived: true) { id number handoff } }', {'id': id})
 
-class TaskWithRequestApprovalsNodes(TypedDict):
-    reason: str
-    requestedBy: Agent_name
-
 class TaskWithRequestApprovals(TypedDict):
-    nodes: list[TaskWithRequestApprovalsNodes]
+    nodes: list[Request]
+
+class TaskWithRequestInstructions(TypedDict):
+    totalCount: int
+    nodes: list[Instruction]
 
 class TaskWithRequest(TypedDict):
     id: str
     number: int
     revision: int
     status: vocabulary.TaskStatus
+    awaiting: vocabulary.ApprovalKind | None
     title: str
     description: str | None
     payloadRef: str | None
     input: Any | None
     customFields: Any
     approvals: TaskWithRequestApprovals
+    instructions: TaskWithRequestInstructions
 
 class ApprovalRequestResult(TypedDict):
     task: TaskWithRequest | None
 
-_TaskWithRequest = ' fragment TaskWithRequest on Task { id number revision status title description payloadRef input customFields approvals(first: 1) { nodes { reason requestedBy { name } } } }'
+_TaskWithRequest = ' fragment TaskWithRequest on Task { id number revision status awaiting title description payloadRef input customFields approvals(first: 1) { nodes { ...Request } } instructions: activities(type: INSTRUCTION) { totalCount nodes { ...Instruction } } }'
 
 def approval_request(id: str | int) -> ReadOperation[ApprovalRequestResult]:
-    return ReadOperation('query ApprovalRequest($id: ID!) { task(id: $id, includeArchived: true) { ...TaskWithRequest } }' + _TaskWithRequest, {'id': id})
+    return ReadOperation('query ApprovalRequest($id: ID!) { task(id: $id, includeArchived: true) { ...TaskWithRequest } }' + _Instruction + _Outcome + _Request + _TaskWithRequest, {'id': id})
+
+class ListedTask(Outline):
+    claim: Claim | None
 
 class NextPage(TypedDict):
     hasNextPage: bool
@@ -226,10 +262,12 @@ class TasksResultTasks(TypedDict):
 class TasksResult(TypedDict):
     tasks: TasksResultTasks
 
+_ListedTask = ' fragment ListedTask on Task { ...Outline claim { ...Claim } }'
+
 _NextPage = ' fragment NextPage on PageInfo { hasNextPage endCursor }'
 
 def tasks(filter: inputs.TaskFilter, order: inputs.TaskOrder, first: int, after: str | None = None) -> PagedOperation[TasksResult, ListedTask]:
-    return PagedOperation('query Tasks($filter: TaskFilter!, $order: TaskOrder!, $first: Int!, $after: String) { tasks(filter: $filter, orderBy: $order, first: $first, after: $after) { nodes { ...ListedTask } pageInfo { ...NextPage } } }' + _ListedTask + _NextPage, {'filter': filter, 'order': order, 'first': first, 'after': after})
+    return PagedOperation('query Tasks($filter: TaskFilter!, $order: TaskOrder!, $first: Int!, $after: String) { tasks(filter: $filter, orderBy: $order, first: $first, after: $after) { nodes { ...ListedTask } pageInfo { ...NextPage } } }' + _Claim + _ListedTask + _NextPage + _Outline, {'filter': filter, 'order': order, 'first': first, 'after': after})
 
 class Task_number_title(TypedDict):
     number: int
@@ -271,6 +309,15 @@ class EventCursorResult(TypedDict):
 def event_cursor() -> ReadOperation[EventCursorResult]:
     return ReadOperation('query EventCursor { workspace { eventCursor } }', {})
 
+class Workspace_defaultReview(TypedDict):
+    defaultReview: vocabulary.Review
+
+class DefaultReviewResult(TypedDict):
+    workspace: Workspace_defaultReview
+
+def default_review() -> ReadOperation[DefaultReviewResult]:
+    return ReadOperation('query DefaultReview { workspace { defaultReview } }', {})
+
 class CustomField_key_type(TypedDict):
     key: str
     type: vocabulary.CustomFieldType
@@ -293,13 +340,13 @@ _Written = ' fragment Written on TaskPayload { currentClaimValid task { ...Task 
 _Refusal = ' fragment Refusal on MutationError { code message ... on InvalidInput { problems { field message } } ... on RevisionConflict { currentRevision } ... on ClaimUnavailable { reasons } ... on DependencyCycle { path } }'
 
 def create(input: inputs.TaskCreateInput) -> WriteOperation[Written]:
-    return WriteOperation('mutation Create($input: TaskCreateInput!) { taskCreate(input: $input) { ...Written ...Refusal } }' + _ListedTask + _NamedRecord + _Refusal + _Task + _Written, {'input': input})
+    return WriteOperation('mutation Create($input: TaskCreateInput!) { taskCreate(input: $input) { ...Written ...Refusal } }' + _Claim + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Task + _Written, {'input': input})
 
 def update(input: inputs.TaskUpdateInput) -> WriteOperation[Written]:
-    return WriteOperation('mutation Update($input: TaskUpdateInput!) { taskUpdate(input: $input) { ...Written ...Refusal } }' + _ListedTask + _NamedRecord + _Refusal + _Task + _Written, {'input': input})
+    return WriteOperation('mutation Update($input: TaskUpdateInput!) { taskUpdate(input: $input) { ...Written ...Refusal } }' + _Claim + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Task + _Written, {'input': input})
 
 def claim(input: inputs.TaskClaimInput) -> WriteOperation[Written]:
-    return WriteOperation('mutation Claim($input: TaskClaimInput!) { taskClaim(input: $input) { ...Written ...Refusal } }' + _ListedTask + _NamedRecord + _Refusal + _Task + _Written, {'input': input})
+    return WriteOperation('mutation Claim($input: TaskClaimInput!) { taskClaim(input: $input) { ...Written ...Refusal } }' + _Claim + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Task + _Written, {'input': input})
 
 class TaskWithHandoff(Task):
     handoff: str
@@ -313,25 +360,31 @@ _Claimed = ' fragment Claimed on TaskPayload { currentClaimValid task { ...TaskW
 _TaskWithHandoff = ' fragment TaskWithHandoff on Task { ...Task handoff }'
 
 def claim_next(input: inputs.TaskClaimNextInput) -> WriteOperation[Claimed]:
-    return WriteOperation('mutation ClaimNext($input: TaskClaimNextInput!) { taskClaimNext(input: $input) { ...Claimed ...Refusal } }' + _Claimed + _ListedTask + _NamedRecord + _Refusal + _Task + _TaskWithHandoff, {'input': input})
+    return WriteOperation('mutation ClaimNext($input: TaskClaimNextInput!) { taskClaimNext(input: $input) { ...Claimed ...Refusal } }' + _Claim + _Claimed + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Task + _TaskWithHandoff, {'input': input})
 
 def renew(input: inputs.TaskClaimRenewInput) -> WriteOperation[Written]:
-    return WriteOperation('mutation Renew($input: TaskClaimRenewInput!) { taskClaimRenew(input: $input) { ...Written ...Refusal } }' + _ListedTask + _NamedRecord + _Refusal + _Task + _Written, {'input': input})
+    return WriteOperation('mutation Renew($input: TaskClaimRenewInput!) { taskClaimRenew(input: $input) { ...Written ...Refusal } }' + _Claim + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Task + _Written, {'input': input})
 
 def release(input: inputs.TaskClaimReleaseInput) -> WriteOperation[Written]:
-    return WriteOperation('mutation Release($input: TaskClaimReleaseInput!) { taskClaimRelease(input: $input) { ...Written ...Refusal } }' + _ListedTask + _NamedRecord + _Refusal + _Task + _Written, {'input': input})
+    return WriteOperation('mutation Release($input: TaskClaimReleaseInput!) { taskClaimRelease(input: $input) { ...Written ...Refusal } }' + _Claim + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Task + _Written, {'input': input})
 
 def complete(input: inputs.TaskCompleteInput) -> WriteOperation[Written]:
-    return WriteOperation('mutation Complete($input: TaskCompleteInput!) { taskComplete(input: $input) { ...Written ...Refusal } }' + _ListedTask + _NamedRecord + _Refusal + _Task + _Written, {'input': input})
+    return WriteOperation('mutation Complete($input: TaskCompleteInput!) { taskComplete(input: $input) { ...Written ...Refusal } }' + _Claim + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Task + _Written, {'input': input})
 
 def fail(input: inputs.HeldClaimReasonInput) -> WriteOperation[Written]:
-    return WriteOperation('mutation Fail($input: HeldClaimReasonInput!) { taskFail(input: $input) { ...Written ...Refusal } }' + _ListedTask + _NamedRecord + _Refusal + _Task + _Written, {'input': input})
+    return WriteOperation('mutation Fail($input: HeldClaimReasonInput!) { taskFail(input: $input) { ...Written ...Refusal } }' + _Claim + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Task + _Written, {'input': input})
 
 def request_approval(input: inputs.HeldClaimReasonInput) -> WriteOperation[Written]:
-    return WriteOperation('mutation RequestApproval($input: HeldClaimReasonInput!) { taskRequestApproval(input: $input) { ...Written ...Refusal } }' + _ListedTask + _NamedRecord + _Refusal + _Task + _Written, {'input': input})
+    return WriteOperation('mutation RequestApproval($input: HeldClaimReasonInput!) { taskRequestApproval(input: $input) { ...Written ...Refusal } }' + _Claim + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Task + _Written, {'input': input})
 
 def approve(input: inputs.TaskApproveInput) -> WriteOperation[Written]:
-    return WriteOperation('mutation Approve($input: TaskApproveInput!) { taskApprove(input: $input) { ...Written ...Refusal } }' + _ListedTask + _NamedRecord + _Refusal + _Task + _Written, {'input': input})
+    return WriteOperation('mutation Approve($input: TaskApproveInput!) { taskApprove(input: $input) { ...Written ...Refusal } }' + _Claim + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Task + _Written, {'input': input})
+
+def request_changes(input: inputs.TaskRequestChangesInput) -> WriteOperation[Written]:
+    return WriteOperation('mutation RequestChanges($input: TaskRequestChangesInput!) { taskRequestChanges(input: $input) { ...Written ...Refusal } }' + _Claim + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Task + _Written, {'input': input})
+
+def answer(input: inputs.TaskAnswerInput) -> WriteOperation[Written]:
+    return WriteOperation('mutation Answer($input: TaskAnswerInput!) { taskAnswer(input: $input) { ...Written ...Refusal } }' + _Claim + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Task + _Written, {'input': input})
 
 def reject(input: inputs.TaskRejectInput) -> WriteOperation[Written]:
-    return WriteOperation('mutation Reject($input: TaskRejectInput!) { taskReject(input: $input) { ...Written ...Refusal } }' + _ListedTask + _NamedRecord + _Refusal + _Task + _Written, {'input': input})
+    return WriteOperation('mutation Reject($input: TaskRejectInput!) { taskReject(input: $input) { ...Written ...Refusal } }' + _Claim + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Task + _Written, {'input': input})

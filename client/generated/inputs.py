@@ -189,6 +189,18 @@ class TaskApproveInput(TypedDict):
     readThrough: NotRequired[str | int | None]
     reason: NotRequired[str | None]
 
+class TaskRequestChangesInput(TypedDict):
+    expectedRevision: int
+    id: str | int
+    idempotencyKey: NotRequired[str | None]
+    reason: str
+
+class TaskAnswerInput(TypedDict):
+    answer: str
+    expectedRevision: int
+    id: str | int
+    idempotencyKey: NotRequired[str | None]
+
 class TaskRejectInput(TypedDict):
     expectedRevision: int
     id: str | int

@@ -53,12 +53,21 @@ class Record_type_id(TypedDict):
 class TaskLinks(TypedDict):
     record: Record_type_id
 
+class Agent_name(TypedDict):
+    name: str
+
+class TaskClaimUnreadInstructions(TypedDict):
+    id: str
+    body: str | None
+    author: Agent_name
+
 class TaskClaim(TypedDict):
     id: str
     owner: Agent_id
     expiresAt: str
     expired: bool
     attemptNumber: int
+    unreadInstructions: list[TaskClaimUnreadInstructions]
 
 class Task(TypedDict):
     id: str
@@ -81,9 +90,12 @@ class Task(TypedDict):
     outcome: Activity_id | None
     failureReason: str | None
     links: list[TaskLinks]
-    claim: TaskClaim | None
+    review: vocabulary.Review
+    awaiting: vocabulary.ApprovalKind | None
+    resources: list[str]
     completedAt: str | None
     archivedAt: str | None
+    claim: TaskClaim | None
 
 class TaskScalarsInTaskChanges(TypedDict):
     budgetTokens: int | None
@@ -134,7 +146,7 @@ class GetResult(TypedDict):
 
 _WholeTask = ' fragment WholeTask on Task { ...Task requester { id } claimable unclaimableReasons unofferedReasons overdue checkpoint ...TaskScalarsInTaskChanges createdAt updatedAt subtasks { totalCount } blockedBy(first: 100) { totalCount nodes { number status } } }'
 
-_Task = ' fragment Task on Task { id number revision title description status priority labels customFields intent payloadRef input dueAt notBefore assignedAgent { id } team { id } parent { id } outcome { id } failureReason links { record { type id } } claim { id owner { id } expiresAt expired attemptNumber } completedAt archivedAt }'
+_Task = ' fragment Task on Task { id number revision title description status priority labels customFields intent payloadRef input dueAt notBefore assignedAgent { id } team { id } parent { id } outcome { id } failureReason links { record { type id } } review awaiting resources completedAt archivedAt claim { id owner { id } expiresAt expired attemptNumber unreadInstructions { id body author { name } } } }'
 
 _TaskScalarsInTaskChanges = ' fragment TaskScalarsInTaskChanges on Task { budgetTokens budgetUsd customFields description dueAt input intent labels maxAttempts notBefore payloadRef priority resources review status title }'
 
@@ -150,6 +162,7 @@ class ListedTask(TypedDict):
     revision: int
     title: str
     status: vocabulary.TaskStatus
+    awaiting: vocabulary.ApprovalKind | None
     priority: vocabulary.Priority
     labels: list[str]
     dueAt: str | None
@@ -167,7 +180,7 @@ class SearchResultTasks(TypedDict):
 class SearchResult(TypedDict):
     tasks: SearchResultTasks
 
-_ListedTask = ' fragment ListedTask on Task { id number revision title status priority labels dueAt archivedAt assignedAgent { id } claim { owner { id } } }'
+_ListedTask = ' fragment ListedTask on Task { id number revision title status awaiting priority labels dueAt archivedAt assignedAgent { id } claim { owner { id } } }'
 
 def search(filter: inputs.TaskFilter, order: inputs.TaskOrder, first: int, offset: int) -> ReadOperation[SearchResult]:
     return ReadOperation('query Search($filter: TaskFilter!, $order: TaskOrder!, $first: Int!, $offset: Int!) { tasks(filter: $filter, orderBy: $order, first: $first, offset: $offset) { nodes { ...ListedTask } pageInfo { hasNextPage } } }' + _ListedTask, {'filter': filter, 'order': order, 'first': first, 'offset': offset})
@@ -176,6 +189,7 @@ class AttemptsResultAttemptsNodes(TypedDict):
     id: str
     number: int
     state: vocabulary.AttemptState
+    isReview: bool
     owner: Agent_id
     claimedAt: str
     expiresAt: str
@@ -193,7 +207,7 @@ class AttemptsResult(TypedDict):
     attempts: AttemptsResultAttempts | None
 
 def attempts(id: str | int, archived: bool, first: int, offset: int) -> ReadOperation[AttemptsResult]:
-    return ReadOperation('query Attempts($id: ID!, $archived: Boolean!, $first: Int!, $offset: Int!) { attempts( taskId: $id includeArchived: $archived first: $first offset: $offset ) { nodes { id number state owner { id } claimedAt expiresAt endedAt endedBy { id } reason outcome { id } checkpoint } pageInfo { hasNextPage } } }', {'id': id, 'archived': archived, 'first': first, 'offset': offset})
+    return ReadOperation('query Attempts($id: ID!, $archived: Boolean!, $first: Int!, $offset: Int!) { attempts( taskId: $id includeArchived: $archived first: $first offset: $offset ) { nodes { id number state isReview owner { id } claimedAt expiresAt endedAt endedBy { id } reason outcome { id } checkpoint } pageInfo { hasNextPage } } }', {'id': id, 'archived': archived, 'first': first, 'offset': offset})
 
 class Written(TypedDict):
     replayed: bool

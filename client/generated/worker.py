@@ -44,8 +44,32 @@ def renew(input: inputs.TaskClaimRenewInput) -> WriteOperation[Written]:
 def release(input: inputs.TaskClaimReleaseInput) -> WriteOperation[Written]:
     return WriteOperation('mutation Release($input: TaskClaimReleaseInput!) { taskClaimRelease(input: $input) { ...Written ...Refusal } }' + _Refusal + _Written, {'input': input})
 
-def complete(input: inputs.TaskCompleteInput) -> WriteOperation[Written]:
-    return WriteOperation('mutation Complete($input: TaskCompleteInput!) { taskComplete(input: $input) { ...Written ...Refusal } }' + _Refusal + _Written, {'input': input})
+class Task_revision_status(TypedDict):
+    revision: int
+    status: vocabulary.TaskStatus
+
+class Finished(TypedDict):
+    task: Task_revision_status
+
+_Finished = ' fragment Finished on TaskPayload { task { revision status } }'
+
+def complete(input: inputs.TaskCompleteInput) -> WriteOperation[Finished]:
+    return WriteOperation('mutation Complete($input: TaskCompleteInput!) { taskComplete(input: $input) { ...Finished ...Refusal } }' + _Finished + _Refusal, {'input': input})
+
+class Activity_id(TypedDict):
+    id: str
+
+class UnreadInstructionsResultTaskClaim(TypedDict):
+    unreadInstructions: list[Activity_id]
+
+class UnreadInstructionsResultTask(TypedDict):
+    claim: UnreadInstructionsResultTaskClaim | None
+
+class UnreadInstructionsResult(TypedDict):
+    task: UnreadInstructionsResultTask | None
+
+def unread_instructions(id: str | int) -> ReadOperation[UnreadInstructionsResult]:
+    return ReadOperation('query UnreadInstructions($id: ID!) { task(id: $id) { claim { unreadInstructions { id } } } }', {'id': id})
 
 class Attempt_state(TypedDict):
     state: vocabulary.AttemptState

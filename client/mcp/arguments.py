@@ -3,7 +3,16 @@
 from enum import StrEnum
 
 from ...domain import limits
-from ...domain.vocabulary import Direction, Priority, RecordType, SettableStatus, TaskSort, TaskStatus
+from ...domain.vocabulary import (
+    ApprovalKind,
+    Direction,
+    Priority,
+    RecordType,
+    Review,
+    SettableStatus,
+    TaskSort,
+    TaskStatus,
+)
 from ..operations import JsonObject
 
 LONGEST_PAGE = 50
@@ -57,6 +66,7 @@ LEASE = {
 }
 WAIT = {"wait_seconds": described(INTEGER, f"Up to {MAX_WAIT_SECONDS}")}
 CHECKPOINT = {"checkpoint": {"description": "Any JSON, kept for whoever comes next"}}
+READ_THROUGH = {"read_through": described(TEXT, "The id of the latest instruction that you have acted on")}
 ARCHIVED = {"include_archived": FLAG}
 PAGED = {
     "page": INTEGER | {"minimum": 1, "default": 1},
@@ -74,6 +84,8 @@ _ALWAYS_SET = {
     "labels": list_of(TEXT),
     "links": LINKS,
     "blocked_by_ids": list_of(TASK),
+    "review": described(word(Review), "Who must accept its outcome"),
+    "resources": described(list_of(TEXT), "Such as files. No two claims share one"),
 }
 _CLEARABLE = {
     "description": TEXT,
@@ -114,6 +126,7 @@ WORK_FILTER = {
 FILTER = WORK_FILTER | {
     "ids": list_of(TASK),
     "status": _one_or_more(word(TaskStatus)),
+    "awaiting": word(ApprovalKind),
     **dict.fromkeys(("claim_owner_id", "requester_id", "payload_ref"), TEXT),
     **dict.fromkeys(("claimable", "outstanding", "overdue", "claim_expired", "attempts_exhausted"), FLAG),
     **dict.fromkeys(("routed", "has_parent", "include_archived"), FLAG),

@@ -32,6 +32,9 @@ def _flat_fields(thing: JsonObject) -> Iterator[tuple[str, object]]:
             yield f"{name}_id", value and value["id"]
         elif name == "claim":
             yield from (_NO_CLAIM | {f"claim_{key}": each for key, each in _flat_fields(value or {})}).items()
+        elif name == "unread_instructions":
+            if value:
+                yield name, value
         elif name == "links":
             yield name, [link["record"] for link in value]
         elif name == "blocked_by":

@@ -122,7 +122,8 @@ def _refusal(error: ApiError) -> JsonObject:
 
 
 def _respelled(text: str) -> str:
-    return re.sub(r"\w+", lambda word: _ARGUMENT_NAMES.get(word[0], word[0]), text)
+    """A quoted line is someone's own text, such as an instruction, and stays as it is."""
+    return re.sub(r"(?m)^>.*|\w+", lambda word: _ARGUMENT_NAMES.get(word[0], word[0]), text)
 
 
 def _reply(result: JsonObject, is_error: bool) -> types.CallToolResult:

@@ -7,7 +7,7 @@ import pytest
 import servers
 from claimboard.cli import local_access, local_servers
 from clients import JSON_VALUES, holding
-from coordination import note, team_of
+from coordination import instruct, note, team_of
 from terminals import Terminal, line_with, url_of
 
 
@@ -181,3 +181,29 @@ async def test_the_shell_completes_words(terminal):
         "COMP_CWORD": "3",
     }
     assert (await terminal.text()).lower().split() == ["in_progress"]
+
+
+async def test_review_and_resources_are_set_shown_and_cleared(terminal):
+    await terminal.text("create", "Ship it", "--review", "human", "--resource", "a.py", "--resource", "b.py")
+    assert "Review     human\nResources  a.py, b.py\n" in await terminal.text("show", 1)
+    edited = await terminal.json("edit", 1, "--review", "anyone", "--clear", "resources")
+    assert (edited["review"], edited["resources"]) == ("ANYONE", [])
+
+
+async def test_work_is_submitted_sent_back_and_accepted_with_its_instructions_read(admin, agent, rival, terminal):
+    author, task = Terminal.of(agent), await agent.claim(await admin.create(review="HUMAN"))
+    first = await instruct(admin, task, "Use Decimal")
+    refused = await author.run("complete", 1, "-m", "Done")
+    assert refused.status == 4
+    for text in (refused.err, await author.text("renew", 1), await author.text("show", 1)):
+        assert all(part in text for part in ("Use Decimal", f"--read-through {first['id']}"))
+    assert "Use Decimal" not in await author.text("renew", 1, "--read-through", first["id"])
+    second = await instruct(admin, task, "And round it")
+    said = await author.text("complete", 1, "-m", "Done", "--ref", "commit 4f2a", "--read-through", second["id"])
+    assert said == "#1  awaiting_approval  A task  (submitted for review)\n"
+    assert "Submitted for review\n  Done\n  commit 4f2a" in await terminal.text("show", 1)
+
+    await agent.complete(await admin.task(await terminal.json("request-changes", 1, "-m", "Add a test")))
+    third = await instruct(rival, task, "Check the totals")
+    assert (await terminal.run("approve", 1)).status == 4
+    assert (await terminal.json("approve", 1, "--read-through", third["id"]))["status"] == "COMPLETED"

@@ -33,10 +33,16 @@ async def test_no_way_to_a_person_s_powers_is_open_without_one(admin, asked, ter
     await admin.add_agent(role="ADMIN", name="Steward")
     plan = await admin.create(budgetTokens=1)
     step = await admin.create(parentId=(await admin.create(parentId=plan["id"]))["id"])
+    reviewed = await admin.create(review="HUMAN")
     await Terminal.of(await new_workspace()).text("export", export := tmp_path / "board.jsonl")
     commands = [
         ["approve", asked["number"]],
         ["reject", asked["number"], "-m", "No"],
+        ["reject", reviewed["number"], "-m", "Before any work"],
+        ["request-changes", asked["number"], "-m", "Again"],
+        ["answer", asked["number"], "-m", "Yes"],
+        ["edit", reviewed["number"], "--review", "anyone"],
+        ["create", "Part", "--parent", reviewed["number"], "--review", "none"],
         ["agent", "create", "Me too", "--kind", "human"],
         ["agent", "create", "Me too", "--role", "admin"],
         ["agent", "edit", "An agent", "--role", "admin"],
@@ -66,6 +72,24 @@ async def test_whoever_approves_is_shown_the_input(agent, terminal):
         assert await screen.answer("y") == 0
 
 
+async def test_whoever_accepts_work_is_shown_the_evidence(admin, agent, terminal):
+    task = await agent.complete(await admin.create(review="HUMAN"), "All 12 tests pass")
+    async with terminal.on_screen("approve", task["number"]) as screen:
+        assert "All 12 tests pass" in await screen.until(QUESTION)
+        assert await screen.answer("y") == 0
+    assert (await admin.task(task))["status"] == "COMPLETED"
+
+
+async def test_whoever_answers_is_shown_the_question_and_its_options(admin, agent, claimed, terminal):
+    await agent.do("taskAsk", **holding(claimed), question="Which currency?", options=["Euro", "Yen"])
+    async with terminal.on_screen("answer", claimed["number"], "-m", "Yen") as screen:
+        shown = await screen.until(QUESTION)
+        assert all(part in shown for part in ("Which currency?", "- Euro", "- Yen"))
+        assert await screen.answer("y") == 0
+    answered = await admin.task(claimed, "status approvals { nodes { decision } }")
+    assert answered == {"status": "OPEN", "approvals": {"nodes": [{"decision": "Yen"}]}}
+
+
 async def test_ordinary_scripts_need_no_person(admin, terminal, tmp_path):
     plan = await admin.create(budgetTokens=1)
     part, step = [await admin.create(parentId=plan["id"]) for _ in range(2)]
@@ -74,6 +98,7 @@ async def test_ordinary_scripts_need_no_person(admin, terminal, tmp_path):
         terminal.text("import", backlog),
         terminal.text("edit", step["number"], "--parent", part["number"]),
         terminal.text("agent", "create", "Scout"),
+        terminal.text("create", "Checked", "--review", "human"),
     )
     for command in (["edit", "Scout", "--name", "Spy"], ["replace-token", "Spy"], ["revoke", "Spy"]):
         await terminal.text("agent", *command)

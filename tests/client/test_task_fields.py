@@ -58,7 +58,7 @@ async def test_create_and_edit_have_an_option_for_every_field():
 
 def test_edit_can_clear_every_field():
     cleared = {name for changes in editing_commands._CLEARED.values() for name in changes}
-    never_empty = {"title", "status", "priority", "customFields"}
+    never_empty = {"title", "status", "priority", "review", "customFields"}
     check("`_CLEARED` in cli/editing_commands.py", SETTABLE, cleared, NOT_OPTIONS | never_empty)
 
 
@@ -77,14 +77,19 @@ def test_complete_has_an_option_for_every_field_of_an_outcome():
 
 
 def test_show_gives_and_prints_every_field_of_an_outcome():
-    check("`outcome` in client/operations/cli.graphql", fields("OutcomeInput"), cli.TaskOutcome.__annotations__)
+    check("`outcome` in client/operations/cli.graphql", fields("OutcomeInput"), cli.Outcome.__annotations__)
     printed = {name for name in fields("OutcomeInput") if f'outcome["{name}"]' in inspect.getsource(display)}
     check("`task_page` in cli/display.py", fields("OutcomeInput"), printed)
 
 
 def test_csv_has_a_column_for_every_field():
     columns = {camel_case(column.replace("assignee", "assigned_agent")) for column in spreadsheets.COLUMNS}
-    check("client/transfer/columns.py and tables.py", READABLE, columns, LIMITS | {"links", "requester", "input"})
+    check(
+        "client/transfer/columns.py and tables.py",
+        READABLE,
+        columns,
+        LIMITS | {"links", "requester", "input", "review", "resources"},
+    )
 
 
 def test_an_import_can_set_every_field():

@@ -14,6 +14,7 @@ from claimboard.client.connection import Connection, NotConnected, RequestFailed
 from claimboard.client.orders import Orders
 from claimboard.client.worker import Worker
 from claimboard.domain import limits
+from coordination import instruct
 from terminals import Terminal, line_with, url_of
 
 HISTORY = "status notBefore outcome { body } attempts { nodes { id state reason } }"
@@ -375,3 +376,29 @@ async def test_a_command_has_its_input_in_the_handoff_and_whole_from_show(admin,
     await work(f"grep -A2 '^## Input' | cut -c -13; {servers.COMMAND} show --json")
     *handoff, shown = (await history(admin, task))["outcome"]["body"].splitlines()
     assert (handoff, json.loads(shown)["input"]) == (["## Input", "", '> {"pages":"x'], {"pages": "x" * 60_000})
+
+
+async def test_work_that_needs_review_is_said_to_be_submitted(admin, terminal):
+    task = await admin.create(review="HUMAN")
+    ran = await terminal.run("work", "--until-empty", "--", "echo", "Done")
+    assert ("submitted for review" in ran.err, "completed" in ran.err) == (True, False)
+    assert (await admin.task(task, "awaiting"))["awaiting"] == "REVIEW"
+
+
+async def test_a_command_that_submits_its_task_itself_is_not_stopped(admin, quick_worker):
+    await admin.create(review="HUMAN")
+    async with quick_worker(f"{servers.COMMAND} complete -m Done; sleep 0.5") as worker:
+        assert "the command ended the claim itself" in await line_with(worker.log, "left as it is")
+
+
+async def test_an_instruction_that_comes_during_a_run_is_handed_to_the_next(admin, quick_worker, gate, saved):
+    task = await admin.create(maxAttempts=1)
+    async with quick_worker(f"grep -m1 Decimal || {{ {gate.wait}; seq 1000; }}") as worker:
+        await line_with(worker.log, "started")
+        await instruct(admin, task, "Use Decimal")
+        gate.open()
+        await line_with(worker.log, "released: an instruction came")
+    ended = await history(admin, task)
+    assert [attempt["state"] for attempt in ended["attempts"]] == ["COMPLETED", "RELEASED"]
+    assert ended["outcome"]["body"] == "> Use Decimal"
+    assert saved()[".stdout"].split() == [str(number) for number in range(1, 1001)]

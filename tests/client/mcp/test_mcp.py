@@ -13,6 +13,7 @@ from claimboard.schema.root import graphql_schema
 from claimboard.server.api import API
 from claimboard.server.settings import Settings
 from clients import JSON_VALUES
+from coordination import instruct
 from mcp_clients import at, holding, over_http, over_stdio, tools_of
 
 PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
@@ -94,6 +95,31 @@ async def test_data_is_never_respelled(agent, task):
     assert json.dumps([each["data"] for each in reversed(stored)]) == json.dumps([*JSON_VALUES, JSON_VALUES])
 
 
+async def test_work_is_submitted_for_review_once_its_instructions_are_read(admin, agent):
+    async with tools_of(agent) as tools:
+        await tools.write("tasks_create", title="Ship it", review="human", resources=["README.md"])
+        task = (await tools.write("tasks_claim_next"))["task"]
+        assert (task["review"], task["resources"], "claim_unread_instructions" in task) == (
+            "human",
+            ["README.md"],
+            False,
+        )
+        first = await instruct(admin, task, "Rename dueAt")
+        done = {"outcome": {"body": "Done"}}
+        refusal = await tools.call("tasks_complete", **holding(task), **done, idempotency_key="k", refused=True)
+        assert all(part in refusal["message"] for part in (f'read_through: "{first["id"]}"', "> Rename dueAt"))
+        second = await instruct(admin, task, "Add a test")
+        task = (await tools.write("tasks_claim_renew", **holding(task), read_through=first["id"]))["task"]
+        for shown in (task, (await tools.call("tasks_get", id=task["id"]))["task"]):
+            assert [(each["id"], each["body"]) for each in shown["claim_unread_instructions"]] == [
+                (second["id"], "Add a test")
+            ]
+        result = await tools.write("tasks_complete", **holding(task), **done, read_through=second["id"])
+        assert result["message"].startswith("Submitted for review")
+        found = [(await tools.call("tasks_search", awaiting=kind))["tasks"] for kind in ("review", "question")]
+    assert [[row["awaiting"] for row in rows] for rows in found] == [["review"], []]
+
+
 async def test_pages(admin, agent):
     await admin.do("taskCreateMany", tasks=[{"title": title} for title in "abc"])
     async with tools_of(agent) as tools:
@@ -132,7 +158,7 @@ async def test_context_is_spared(admin, agent):
         page = await tools.client.call_tool("tasks_search", {})
         assert (await tools.write("tasks_claim_next"))["task"]["description_omitted"]
     assert len(listing.tools) == 16
-    assert len(listing.model_dump_json(by_alias=True, exclude_none=True)) < 14_000
+    assert len(listing.model_dump_json(by_alias=True, exclude_none=True)) < 16_000
     assert len(page.content[0].text.encode()) < 6_000
     assert (len(page.structured_content["tasks"]), page.structured_content["abridged"]) == (20, True)
 
