@@ -3,9 +3,10 @@
 import { createClient } from "graphql-ws";
 import { useEffect, useState } from "react";
 import { stringifyDocument } from "urql";
-import { EventsDocument, PresentDocument } from "#api";
+import { EventsDocument, type EventsSubscription, PresentDocument } from "#api";
 import { SOCKET_URL } from "../../endpoint";
 import type { Connection } from "./client";
+import { forgetProgress, noteProgress } from "./progress";
 import { pause } from "./transport";
 
 const PING_MS = 15_000;
@@ -40,10 +41,16 @@ async function follow(
   });
   stopped.addEventListener("abort", () => void Promise.resolve(socket.dispose()).catch(() => {}));
 
+  function onEvent({ data }: { data?: EventsSubscription | null }) {
+    const claim = data?.events.task?.claim;
+    if (claim) noteProgress(claim);
+    if (data?.events.type !== "ATTEMPT_REPORTED") refetch();
+  }
+
   const untilDropped = (after: string) =>
     new Promise<unknown>((dropped) => {
       const request = { query: stringifyDocument(EventsDocument), variables: { after } };
-      socket.subscribe(request, { next: refetch, error: dropped, complete: () => dropped(null) });
+      socket.subscribe<EventsSubscription>(request, { next: onEvent, error: dropped, complete: () => dropped(null) });
     });
 
   await untilDropped(firstCursor);
@@ -53,6 +60,7 @@ async function follow(
     // Starting again from the present costs one read, however long the gap. A revoked token is found out here too.
     const present = stopped.aborted ? null : await client.query(PresentDocument, {}, { requestPolicy: "network-only" });
     if (present?.data && !stopped.aborted) {
+      forgetProgress();
       refetch();
       await untilDropped(present.data.workspace.eventCursor);
     }

@@ -17,7 +17,9 @@ export function Inbox() {
       <header>
         <div>
           <h1>Inbox</h1>
-          <p className="muted">Approving hands a task back to the agent that asked. Rejecting ends it.</p>
+          <p className="muted">
+            Accepting work completes its task, and rejecting ends it. Any other reply hands it back to the agent.
+          </p>
         </div>
       </header>
       <InboxPage key={after} after={after || null} />
@@ -43,7 +45,7 @@ function Requests({ nodes, pageInfo }: InboxQuery["tasks"]) {
       )}
       {rows.every(({ gone }) => gone) && (
         <Empty title="Nothing to decide">
-          <p>When an agent stops to ask for approval, its question appears here.</p>
+          <p>When an agent asks for approval, asks a question or submits work for review, it appears here.</p>
         </Empty>
       )}
       <Pager pageInfo={pageInfo} />
@@ -53,7 +55,7 @@ function Requests({ nodes, pageInfo }: InboxQuery["tasks"]) {
 
 function Request({ task, approval, gone }: Row) {
   const [verdict, setVerdict] = useState<string>();
-  const outcome = verdict ? `You ${verdict} it.` : gone ? "No longer waiting here." : undefined;
+  const outcome = verdict ? `You ${verdict}.` : gone ? "No longer waiting here." : undefined;
   return (
     <article className="panel">
       <header className="tags">

@@ -1,13 +1,13 @@
 // The inbox's rows keep their places while it is open, so that no request slides under the pointer.
 
 import { useState } from "react";
-import type { ApprovalFragment, CardFragment, InboxQuery } from "#api";
+import type { AskingFragment, InboxQuery, RequestFragment } from "#api";
 
 type Tasks = InboxQuery["tasks"]["nodes"];
 
 export interface Row {
-  task: CardFragment;
-  approval: ApprovalFragment;
+  task: AskingFragment;
+  approval: RequestFragment;
   /** It has left the server's list, and is shown as it last was. */
   gone: boolean;
 }
@@ -18,7 +18,7 @@ const isEmergency = ({ task }: Row) => Number(task.priority === "EMERGENCY");
 function merge(rows: Row[], tasks: Tasks): Row[] {
   const merged = new Map(rows.map((row) => [row.approval.id, { ...row, gone: true }]));
   for (const task of tasks) {
-    const [approval] = task.approvals.nodes;
+    const [approval] = task.latest.nodes;
     if (approval && task.status === "AWAITING_APPROVAL") merged.set(approval.id, { task, approval, gone: false });
   }
   return [...merged.values()].sort((a, b) => isEmergency(b) - isEmergency(a));

@@ -26,7 +26,7 @@ export const Card = memo(function Card({ task, withStatus }: { task: CardFragmen
         {withStatus && <Status status={task.status} />}
         <Signals task={task} />
       </div>
-      {task.claim && <Lease claim={task.claim} />}
+      {task.claim && <Lease claim={task.claim} isReview={task.awaiting === "REVIEW"} />}
       {!task.claim && task.assignedAgent && isOutstanding(task) && (
         <p className="byline">
           For <Member agent={task.assignedAgent} />

@@ -45,6 +45,8 @@ export function Facts({ task }: { task: DetailsFragment }) {
           <Link href={`/records/${record.id}`}>{record.name}</Link>
         </Fact>
       ))}
+      <Fact name="Review">{task.review !== "NONE" && (task.review === "HUMAN" ? "By a person" : "By anyone else")}</Fact>
+      <Fact name="Resources">{task.resources.join(", ")}</Fact>
       <Fact name="Intent">{task.intent}</Fact>
       <Fact name="Payload">{task.payloadRef && <code>{task.payloadRef}</code>}</Fact>
       {Object.entries(task.customFields as Record<string, unknown>).map(([key, value]) => (

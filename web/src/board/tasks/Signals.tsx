@@ -3,6 +3,7 @@
 import { type ReactElement, useState } from "react";
 import type { CardFragment, Priority, UnclaimableReason } from "#api";
 import { useClock } from "../api/clock";
+import { useProgress } from "../api/progress";
 import { Bar, Member, Tag, Time, type Tone } from "../ui/Marks";
 import { words } from "../ui/wording";
 import { isOutstanding } from "./vocabulary";
@@ -55,6 +56,8 @@ function Hindrance({ task, reason }: { task: CardFragment; reason: UnclaimableRe
           Budget spent
         </Tag>
       );
+    case "RESOURCE":
+      return <Tag icon="lock">Waits for a resource</Tag>;
     case "ARCHIVED":
       return <Tag icon="lock">Archived</Tag>;
     // The column and the lease already say these.
@@ -79,9 +82,13 @@ function NotBefore({ time }: { time: string | null }) {
   return inherited && <Tag icon="lock">Its plan starts later</Tag>;
 }
 
+const isInReview = ({ claim }: CardFragment) => !!claim && !claim.expired;
+
 export function Signals({ task }: { task: CardFragment }) {
   return (
     <>
+      {task.awaiting === "REVIEW" && <Tag tone="violet">{isInReview(task) ? "In review" : "Awaits review"}</Tag>}
+      {task.awaiting === "QUESTION" && <Tag tone="violet">Awaits an answer</Tag>}
       {task.dueAt && isOutstanding(task) && (
         <Tag tone={task.overdue ? "red" : "grey"} icon="clock">
           {task.overdue ? "Overdue: due" : "Due"} <Time at={task.dueAt} />
@@ -99,23 +106,33 @@ export function Signals({ task }: { task: CardFragment }) {
   );
 }
 
-export function Lease({ claim }: { claim: NonNullable<CardFragment["claim"]> }) {
+export function Lease({ claim, isReview }: { claim: NonNullable<CardFragment["claim"]>; isReview: boolean }) {
+  const progress = useProgress(claim);
   const end = Date.parse(claim.expiresAt);
   const left = useClock((now) => (claim.expired ? 0 : Math.max(0, Math.floor((end - now) / 1000))));
   return (
     <div className="lease">
+      {isReview && <span className="muted">Reviewer</span>}
       <Member agent={claim.owner} />
       {left > 0 ? (
         <>
           <span role="timer" title={`Left on the lease of attempt ${claim.attemptNumber}`}>
             {Math.floor(left / 60)}:{String(left % 60).padStart(2, "0")}
           </span>
-          <Bar fraction={left / claim.leaseSeconds} tone={left > NEARLY_OVER_SECONDS ? "blue" : "amber"} />
+          <Bar
+            fraction={left / claim.leaseSeconds}
+            tone={left <= NEARLY_OVER_SECONDS ? "amber" : isReview ? "violet" : "blue"}
+          />
         </>
       ) : (
         <Tag tone="amber" icon="alert">
           Interrupted <Time at={claim.expiresAt} />
         </Tag>
+      )}
+      {progress && (
+        <p className="progress muted" title={progress}>
+          {progress}
+        </p>
       )}
     </div>
   );

@@ -27,7 +27,8 @@ function Details({ task }: { task: DetailsFragment }) {
   // The claim that was on screen when the button was pressed, so that a later one is never revoked unseen.
   const [revoking, setRevoking] = useState<Claim>();
   const { claim } = task;
-  const pending = task.approvals.nodes.find(({ state }) => state === "PENDING");
+  const isReview = task.awaiting === "REVIEW";
+  const pending = task.latest.nodes.find(({ state }) => state === "PENDING");
   return (
     <div className="page wide">
       <header>
@@ -62,9 +63,9 @@ function Details({ task }: { task: DetailsFragment }) {
         <aside>
           {claim && (
             <section className="panel" aria-label="Claim">
-              <h2>Attempt {claim.attemptNumber}</h2>
-              <Lease claim={claim} />
-              {claim.expired && (
+              <h2>{isReview ? "Review" : `Attempt ${claim.attemptNumber}`}</h2>
+              <Lease claim={claim} isReview={isReview} />
+              {claim.expired && !isReview && (
                 <p className="muted">Anyone may claim it now. The attempt may have had effects elsewhere.</p>
               )}
               {viewer.revokes && (
@@ -79,14 +80,15 @@ function Details({ task }: { task: DetailsFragment }) {
         </aside>
         <Timeline task={task} />
       </div>
-      {revoking && <RevokeClaim id={task.id} claim={revoking} onClose={() => setRevoking(undefined)} />}
+      {revoking && <RevokeClaim task={task} claim={revoking} onClose={() => setRevoking(undefined)} />}
     </div>
   );
 }
 
-function RevokeClaim({ id, claim, onClose }: { id: string; claim: Claim; onClose(): void }) {
+function RevokeClaim({ task, claim, onClose }: { task: DetailsFragment; claim: Claim; onClose(): void }) {
+  const { id, awaiting } = task;
   const revoke = useWrite(RevokeClaimDocument);
-  const statuses = useViewer().plans ? SETTABLE_STATUSES : ["CANCELLED"];
+  const { plans } = useViewer();
   return (
     <FormDialog
       title="Revoke this claim?"
@@ -105,7 +107,9 @@ function RevokeClaim({ id, claim, onClose }: { id: string; claim: Claim; onClose
       <label>
         Leave the task
         <select name="status">
-          <Options values={statuses} />
+          {/* Submitted work goes on awaiting review, unless it is cancelled. */}
+          {plans && awaiting && <option value="OPEN">Awaiting review</option>}
+          <Options values={plans && !awaiting ? SETTABLE_STATUSES : ["CANCELLED"]} />
         </select>
       </label>
     </FormDialog>

@@ -6,6 +6,7 @@ import { Form } from "../ui/Forms";
 import { Json, Member, Time, type Tone } from "../ui/Marks";
 import { Omitted } from "../ui/States";
 import "./Timeline.css";
+import { ASKED } from "./vocabulary";
 
 interface Entry {
   key: string;
@@ -20,8 +21,10 @@ interface Entry {
 
 const ATTEMPT_ENDINGS: Record<AttemptFragment["state"], [string, Tone] | null> = {
   ACTIVE: null,
-  // The request for approval tells this one.
+  // The request, or the decision on it, tells these.
   PAUSED: null,
+  SUBMITTED: null,
+  REVIEWED: null,
   EXPIRED: ["let the lease run out on", "amber"],
   RELEASED: ["released", "grey"],
   COMPLETED: ["completed", "green"],
@@ -34,38 +37,54 @@ const DECISIONS: Record<ApprovalFragment["state"], [string, Tone] | null> = {
   APPROVED: ["approved", "green"],
   REJECTED: ["rejected", "red"],
   WITHDRAWN: ["withdrew", "grey"],
+  CHANGES_REQUESTED: ["requested changes to", "amber"],
+  ANSWERED: ["answered", "green"],
+};
+
+const DECIDED_ON: Record<ApprovalFragment["kind"], string> = {
+  PERMISSION: "the request",
+  QUESTION: "the question",
+  REVIEW: "the work",
+};
+
+const ACTIVITIES: Record<ActivityFragment["type"], [string, Tone]> = {
+  NOTE: ["added a note", "grey"],
+  TASK_OUTCOME: ["reported an outcome", "green"],
+  INSTRUCTION: ["gave an instruction", "amber"],
 };
 
 function ofAttempt(attempt: AttemptFragment): Entry[] {
   const { id, number, owner, state } = attempt;
-  const start: Entry = { key: id, at: attempt.claimedAt, who: owner, did: `began attempt ${number}`, tone: "blue" };
+  const name = attempt.isReview ? `a review (attempt ${number})` : `attempt ${number}`;
+  const start: Entry = { key: id, at: attempt.claimedAt, who: owner, did: `began ${name}`, tone: "blue" };
   const ending = ATTEMPT_ENDINGS[state];
   if (!ending) return [start];
   const [at, who] = state === "EXPIRED" ? [attempt.expiresAt, owner] : [attempt.endedAt!, attempt.endedBy ?? owner];
   return [
-    { key: `${id} end`, at, who, did: `${ending[0]} attempt ${number}`, tone: ending[1], text: attempt.reason },
+    { key: `${id} end`, at, who, did: `${ending[0]} ${name}`, tone: ending[1], text: attempt.reason },
     start,
   ];
 }
 
 function ofApproval(approval: ApprovalFragment): Entry[] {
-  const { id, requestedAt, requestedBy, reason, decidedAt, decidedBy, decision } = approval;
+  const { id, kind, requestedAt, requestedBy, reason, decidedAt, decidedBy, decision } = approval;
   const request: Entry = {
     key: id,
     at: requestedAt,
     who: requestedBy,
-    did: "asked for approval",
+    did: ASKED[kind],
     tone: "violet",
-    text: reason,
+    // The outcome has an entry of its own.
+    text: kind === "REVIEW" ? null : reason,
   };
   const decided = DECISIONS[approval.state];
   if (!decided || !decidedAt || !decidedBy) return [request];
-  const did = `${decided[0]} the request${approval.superseded ? " (the task has changed since)" : ""}`;
+  const did = `${decided[0]} ${DECIDED_ON[kind]}${approval.superseded ? " (the task has changed since)" : ""}`;
   return [{ key: `${id} end`, at: decidedAt, who: decidedBy, did, tone: decided[1], text: decision }, request];
 }
 
 function ofActivity({ id, type, author, body, sourceRefs, data, createdAt, redactionReason }: ActivityFragment): Entry {
-  const [did, tone]: [string, Tone] = type === "NOTE" ? ["added a note", "grey"] : ["reported an outcome", "green"];
+  const [did, tone] = ACTIVITIES[type];
   const entry = { key: id, at: createdAt, who: author, tone, references: sourceRefs, data };
   return body === null
     ? { ...entry, did: `${did}, since redacted`, text: redactionReason }
