@@ -76,9 +76,8 @@ class Agent_id(TypedDict):
 class Team_id(TypedDict):
     id: str
 
-class Task_id_review(TypedDict):
+class Task_id(TypedDict):
     id: str
-    review: vocabulary.Review
 
 class Activity_id(TypedDict):
     id: str
@@ -156,9 +155,6 @@ class ActivityScalarsInImportedActivity(TypedDict):
 class Attempt_id(TypedDict):
     id: str
 
-class Task_id(TypedDict):
-    id: str
-
 class Activity(ActivityScalarsInImportedActivity):
     id: str
     authorRef: Agent_id
@@ -198,7 +194,7 @@ class Task(TaskScalarsInImportedTask):
     requesterRef: Agent_id
     assignedAgentRef: Agent_id | None
     teamRef: Team_id | None
-    parentRef: Task_id_review | None
+    parentRef: Task_id | None
     outcomeRef: Activity_id | None
     recordRefs: list[TaskRecordRefs]
     blockedByRefs: Blockers
@@ -214,7 +210,7 @@ class TasksResultTasks(TypedDict):
 class TasksResult(TypedDict):
     tasks: TasksResultTasks
 
-_Task = ' fragment Task on Task { id ...TaskScalarsInImportedTask requesterRef: requester { id } assignedAgentRef: assignedAgent { id } teamRef: team { id } parentRef: parent { id review } outcomeRef: outcome { id } recordRefs: links { record { id } } blockedByRefs: blockedBy(first: 20) { ...Blockers } attempts(first: 10) { ...Attempts } approvals(first: 5) { ...Approvals } activities(first: 8) { ...Activities } usageEntries(first: 20) { ...UsageEntries } }'
+_Task = ' fragment Task on Task { id ...TaskScalarsInImportedTask requesterRef: requester { id } assignedAgentRef: assignedAgent { id } teamRef: team { id } parentRef: parent { id } outcomeRef: outcome { id } recordRefs: links { record { id } } blockedByRefs: blockedBy(first: 20) { ...Blockers } attempts(first: 10) { ...Attempts } approvals(first: 5) { ...Approvals } activities(first: 8) { ...Activities } usageEntries(first: 20) { ...UsageEntries } }'
 
 _TaskScalarsInImportedTask = ' fragment TaskScalarsInImportedTask on Task { archivedAt budgetTokens budgetUsd completedAt countedAttempts createdAt customFields deferred description dueAt failureReason input intent labels maxAttempts notBefore number payloadRef priority resources review revision status title updatedAt }'
 

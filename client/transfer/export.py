@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, Generic, TypedDict
 
 from ...domain import limits
-from ...domain.vocabulary import FINAL, ApprovalKind, AttemptState, Review, camel_case
+from ...domain.vocabulary import ApprovalKind, AttemptState, camel_case
 from ..connection import Connection
 from ..generated import export as api
 from ..generated.inputs import JSON_FIELDS
@@ -25,8 +25,7 @@ async def count_tasks(connection: Connection) -> int:
 
 async def lines(connection: Connection, advance: Callable[[int], None]) -> AsyncIterator[JsonObject]:
     """Tasks come before the things that they name, so that one made during the export is not missed."""
-    workspace = (await connection.read(api.header()))["workspace"]
-    yield {"claimboard": archives.VERSION, "workspace": workspace}
+    yield {"claimboard": archives.VERSION, "workspace": (await connection.read(api.header()))["workspace"]}
     # An activity about several things is listed by each of them, and exported once.
     shared: set[str] = set()
 
@@ -36,7 +35,7 @@ async def lines(connection: Connection, advance: Callable[[int], None]) -> Async
         return [{"activity": _entry(activity)} for activity in fresh]
 
     async for task in connection.walk(api.tasks(_TASKS_A_PAGE)):
-        yield {"task": await _task_entry(connection, task, workspace["defaultReview"])}
+        yield {"task": await _task_entry(connection, task)}
         for line in unseen(await _whole(connection, task["id"], task["activities"], api.more_task_activities)):
             yield line
         for usage in reversed(await _whole(connection, task["id"], task["usageEntries"], api.more_usage)):
@@ -56,16 +55,12 @@ async def lines(connection: Connection, advance: Callable[[int], None]) -> Async
     yield archives.END
 
 
-async def _task_entry(connection: Connection, task: api.Task, default_review: Review) -> JsonObject:
-    """Leaves out what an import would assume. Earlier releases did not write it, so the task would seem changed."""
-    inherited = task["parentRef"]["review"] if task["parentRef"] else default_review
-    assumed = Review.NONE if task["status"] in FINAL else inherited
+async def _task_entry(connection: Connection, task: api.Task) -> JsonObject:
     attempts = await _whole(connection, task["id"], task["attempts"], api.more_attempts)
     approvals = await _whole(connection, task["id"], task["approvals"], api.more_approvals)
     return _entry(
         task,
         deferred=task["deferred"] or None,
-        review=None if task["review"] == assumed == Review.NONE else task["review"],
         recordRefs=[link["record"] for link in task["recordRefs"]],
         blockedByRefs=await _whole(connection, task["id"], task["blockedByRefs"], api.more_blockers),
         attempts=list(map(_attempt_entry, reversed(attempts))),

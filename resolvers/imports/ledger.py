@@ -8,7 +8,7 @@ from ...domain.imports import HISTORY, KINDS, Kind
 from ...domain.refusals import Problem
 from ...domain.rows import ImportRow, TaskRow
 from ...domain.validation import refuse_any
-from ...domain.vocabulary import TaskRef, camel_case
+from ...domain.vocabulary import Review, TaskRef, camel_case
 from ...persistence import imports, tables, tasks
 from ...persistence.engine.database import Contention
 from ...schema.core.inputs import fields_of
@@ -118,7 +118,8 @@ def by_path(kind: Kind, entries: list[E] | None) -> dict[str, E]:
 
 
 def _fingerprint(entry: Entry) -> str:
-    sent = vars(entry).items()
+    # Exports from before there were reviews lack this, and their tasks are the same.
+    sent = [pair for pair in vars(entry).items() if pair != ("review", Review.NONE)]
     return keys.fingerprint({name: v for name, v in sent if name not in _MAY_GROW and v not in (None, [])})[:32]
 
 
