@@ -48,14 +48,20 @@ def describe(history):
     accepted = [call for call in calls if call.acknowledgement]
     refusals = Counter(call.answers[-1].result["code"] for call in calls if call.answers and not call.acknowledgement)
     replays = sum(answer.result.get("replayed", False) for call in calls for answer in call.answers)
-    print(f"Operations: {history.operations:,}, of which {len(history.reads):,} reads")
+    print(f"Operations: {history.operations:,}, with {len(history.reads):,} reads and {len(history.reports):,} reports")
     print(f"Writes accepted: {len(accepted):,}; refused: {refusals.total():,} ({listed(refusals)})")
     print(f"Tries unanswered: {sum(call.unanswered for call in calls):,}; replayed: {replays:,}")
     print(f"Faults: {len(schedule)} ({listed(Counter(fault.__name__ for fault in schedule))})")
     endings = Counter(attempt["ended_as"] or "open" for attempt in history.attempts.values())
     print(f"Tasks: {len(history.tasks):,}; events: {len(history.events):,}")
     print(f"Attempts: {endings.total():,} ({listed(endings)})")
-    for label, mutations in {"Claims taken": CLAIMING, "Tasks completed": {"taskComplete"}}.items():
+    decisions = Counter(f"{approval['kind']} {approval['state']}" for approval in history.approvals)
+    print(f"Approvals: {decisions.total():,} ({listed(decisions)})")
+    instructions = sum(activity["type"] == "INSTRUCTION" for activity in history.activities.values())
+    print(f"Instructions: {instructions:,}; writes that read some: {sum('readThrough' in c.given for c in accepted):,}")
+    with_resources = sum(bool(history.tasks[attempt["task_id"]]["resources"]) for attempt in history.attempts.values())
+    print(f"Attempts with resources: {with_resources:,}; reports seen live: {len(history.report_cursors):,}")
+    for label, mutations in {"Claims taken": CLAIMING, "Outcomes given": {"taskComplete"}}.items():
         kinds = Counter(call.client.rstrip(string.digits) for call in accepted if call.mutation in mutations)
         print(f"{label} by: {listed(kinds)}")
     print(f"Commands run: {len(history.printed):,}; files saved: {len(history.saved_files):,}")

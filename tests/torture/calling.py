@@ -8,21 +8,21 @@ import aiohttp
 import orjson
 from clients import mutation_document
 
-from .history import Answer, Call, Read
+from .history import Answer, Call, Read, Report
 
 # Longer than the shortest lease, so that a retry can come after the expiry that its first try beat.
 PATIENCE_SECONDS = 2
 RETRY_SECONDS = 0.05
 # An error that never goes away would otherwise be retried until time ran out.
 _MOST_ERRORS = 100
-TASK = "id revision status claim { id expiresAt attemptNumber owner { id } }"
+TASK = "id revision status review awaiting resources team { id } claim { id expiresAt attemptNumber owner { id } }"
 _SELECTED = {
     "taskCreateMany": f"replayed tasks {{ {TASK} }}",
     "activityAppend": "replayed activity { id }",
     "usageRecord": "replayed",
 }
 TASK_PAYLOAD = f"replayed currentClaimValid task {{ {TASK} }}"
-_READ = f"query ($id: ID!) {{ result: task(id: $id) {{ {TASK} }} }}"
+_READ = f"query ($id: ID!) {{ result: task(id: $id) {{ {TASK} claim {{ unreadInstructions {{ id }} }} }} }}"
 
 
 class Caller:
@@ -73,6 +73,13 @@ class Caller:
                 task = data["result"]
                 self.stage.history.reads.append(Read(sent, task_id, task["revision"] if task else 0))
                 return task
+
+    async def report(self, task):
+        """Tried once, since the next report would replace it."""
+        given, sent = {"id": task["id"], "claimId": task["claim"]["id"], "progress": self.new_key()}, time.time()
+        data = await self.post(mutation_document("attemptReport"), {"input": given})
+        if data and "attempt" in data["result"]:
+            self.stage.history.reports.append(Report(sent, self.id, task))
 
     async def write(self, mutation, key=None, **given):
         call = Call(self.id, mutation, given | {"idempotencyKey": key or self.new_key()}, time.time(), client=self.name)

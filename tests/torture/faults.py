@@ -57,6 +57,11 @@ async def hold_commits_past_a_retry(stage, _random):
         await stage.proxy.interfere("commit", Link.hold, PATIENCE_SECONDS + 0.5)
 
 
+async def commit_renewals_past_the_old_lease(stage, _random):
+    for _ in range(VICTIMS):
+        await stage.proxy.interfere("renewal", Link.run_and_commit_late, 1.8)
+
+
 async def drop_replies(stage, _random):
     stage.replies_to_drop += 4 * VICTIMS
     stage.gateway.replies_to_drop += VICTIMS * len(stage.workers)
@@ -81,6 +86,7 @@ FAULTS = (
     commit_after_the_cut,
     hold_writes_past_a_lease,
     hold_commits_past_a_retry,
+    commit_renewals_past_the_old_lease,
     drop_replies,
     pause_agents_past_their_lease,
 )

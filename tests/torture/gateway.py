@@ -45,7 +45,8 @@ class Gateway:
     async def _handle(self, request):
         caller, body = self._callers[request.match_info["client"]], await request.read()
         self.unanswered[caller.name] += 1
-        if caller.name in self._recorded and (sent := orjson.loads(body))["query"].startswith("mutation"):
+        # A report is the one mutation that has no key.
+        if caller.name in self._recorded and "idempotencyKey" in _input(sent := orjson.loads(body)):
             response = await self._forward_write(caller, request, sent)
         else:
             response = await _forward(caller, request, body)
@@ -76,12 +77,16 @@ class Gateway:
         return response
 
     def _call(self, caller, sent):
-        given = sent["variables"]["input"]
+        given = _input(sent)
         if (key := given["idempotencyKey"]) not in self._calls:
             mutation = re.search(r"\{ (\w+)\(", sent["query"])[1]
             self._calls[key] = Call(caller.id, mutation, given, time.time(), client=caller.name)
             caller.stage.history.calls.append(self._calls[key])
         return self._calls[key]
+
+
+def _input(sent):
+    return (sent.get("variables") or {}).get("input", {})
 
 
 async def _forward(caller, request, body):

@@ -7,10 +7,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 CLAIMING = {"taskClaim", "taskClaimNext", "taskClaimTakeOver"}
-ENDING = {"taskClaimRelease", "taskComplete", "taskFail", "taskRequestApproval"}
+ENDING = {"taskClaimRelease", "taskComplete", "taskFail", "taskRequestApproval", "taskAsk"}
 HOLDING = ENDING | {"taskClaimRenew"}
 OVERRIDING = {"taskClaimRevoke", "taskClaimTakeOver"}
-# The event that each mutation leaves for a revision that it makes.
+# These name no claim, but end a reviewer's.
+DECIDING = {"taskApprove", "taskRequestChanges", "taskReject"}
+# The event that each mutation leaves for a revision that it makes, unless it submits work for review.
 EVENT_OF = {
     **dict.fromkeys(["taskCreate", "taskCreateMany"], "TASK_CREATED"),
     **dict.fromkeys(CLAIMING, "TASK_CLAIMED"),
@@ -20,7 +22,9 @@ EVENT_OF = {
     "taskClaimRevoke": "CLAIM_REVOKED",
     "taskComplete": "TASK_COMPLETED",
     "taskFail": "TASK_FAILED",
-    "taskRequestApproval": "APPROVAL_REQUESTED",
+    **dict.fromkeys(["taskRequestApproval", "taskAsk"], "APPROVAL_REQUESTED"),
+    "taskAnswer": "QUESTION_ANSWERED",
+    "taskRequestChanges": "CHANGES_REQUESTED",
     "taskApprove": "APPROVAL_GRANTED",
     "taskReject": "APPROVAL_REJECTED",
 }
@@ -92,6 +96,15 @@ class Read(NamedTuple):
     revision: int
 
 
+class Report(NamedTuple):
+    """One that was accepted."""
+
+    sent: float
+    agent: str
+    # As the agent had last seen it.
+    task: dict
+
+
 class SavedFile(NamedTuple):
     name: str
     text: str
@@ -104,8 +117,13 @@ class SavedFile(NamedTuple):
 class History:
     calls: list = field(default_factory=list)
     reads: list = field(default_factory=list)
-    # The ids of the events that each reader was given, in order.
+    reports: list = field(default_factory=list)
+    # The agents that are human.
+    people: set = field(default_factory=set)
+    # The ids of the stored events that each reader was given, in order.
     feeds: dict = field(default_factory=lambda: defaultdict(list))
+    # For each ATTEMPT_REPORTED event that the subscriber was given: the cursor before it, and its own.
+    report_cursors: list = field(default_factory=list)
     # For a write whose statement the proxy held up, by key: when it was let through.
     held_until: dict = field(default_factory=dict)
     # Responses that no fault excuses, such as a 500.
@@ -120,13 +138,14 @@ class History:
     tasks: dict = field(default_factory=dict)
     attempts: dict = field(default_factory=dict)
     activities: dict = field(default_factory=dict)
+    approvals: list = field(default_factory=list)
     usage: list = field(default_factory=list)
     dependencies: list = field(default_factory=list)
     events: list = field(default_factory=list)
 
     @property
     def operations(self):
-        return len(self.calls) + len(self.reads)
+        return len(self.calls) + len(self.reads) + len(self.reports)
 
     @cached_property
     def revisions(self):
@@ -137,8 +156,31 @@ class History:
 
     @cached_property
     def revision_events(self):
-        """By task and revision. A takeover has two events, and the later one stands for it."""
-        return {(event["task_id"], event["revision"]): event for event in self.events if event["revision"]}
+        """By task and revision. Of two events, TASK_CLAIMED stands for a takeover and APPROVAL_GRANTED for a review."""
+        revising = [event for event in self.events if event["revision"]]
+        revising.sort(key=lambda event: event["type"] == "APPROVAL_GRANTED")
+        return {(event["task_id"], event["revision"]): event for event in revising}
+
+    def event_of(self, call):
+        submits = call.mutation == "taskComplete" and self.tasks.get(call.given["id"], {}).get("review") != "NONE"
+        return "APPROVAL_REQUESTED" if submits else EVENT_OF.get(call.mutation)
+
+    @cached_property
+    def good_until(self):
+        """By claim, as the agents saw it: until its expiry, or until someone sends a write that ends it."""
+        shown = [task for pairs in self.revisions.values() for _, task in pairs if task["claim"]]
+        until = {task["claim"]["id"]: expiry(task) for task in shown}
+        for call in self.calls:
+            if (call.acknowledgement or call.in_doubt) and (claim_id := self._claim_ended_by(call)) in until:
+                until[claim_id] = min(until[claim_id], call.began)
+        return until
+
+    def _claim_ended_by(self, call):
+        if call.mutation not in DECIDING:
+            return call.given["claimId"] if call.mutation in ENDING | OVERRIDING else None
+        known = [task for _, task in self.revisions.get(call.given["id"], ())]
+        before = next((task for task in reversed(known) if task["revision"] <= call.given["expectedRevision"]), None)
+        return before["claim"]["id"] if before and before["claim"] and before["status"] != "IN_PROGRESS" else None
 
     @cached_property
     def unacknowledged_events(self):

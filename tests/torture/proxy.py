@@ -10,20 +10,24 @@ from contextlib import suppress
 _WRITE = re.compile(rb'"key":"([^"]+)","fingerprint"')
 _COMMIT = b"COMMIT;\0"
 _READY_IN_TRANSACTION = b"Z\0\0\0\5T"
+# A statement outside a transaction commits when this message follows it.
+_SYNC = b"S\0\0\0\4"
+# Ends the key of a renewal that keeps resources beyond a lease that is nearly over.
+KEEPS_RESOURCES = "-keeps-resources"
 _CHUNK = 2**18
 
 
 class Proxy:
     def __init__(self, postgres, history):
         self._postgres, self._history = postgres, history
-        self._orders = {"write": deque(), "commit": deque(), "transaction": deque()}
+        self._orders = {"write": deque(), "renewal": deque(), "commit": deque(), "transaction": deque()}
         self._in_hand = 0
 
     async def listen(self):
         return await asyncio.start_server(self._serve, "127.0.0.1", 0)
 
     async def interfere(self, target, action, *arguments):
-        """Returns once `action`, a method of `Link`, has met the next write, commit, or commit of a transaction."""
+        """Returns once `action`, a method of `Link`, has met the next write, marked renewal, commit or COMMIT."""
         met = asyncio.Event()
         self._orders[target].append((action, arguments, met))
         await met.wait()
@@ -57,6 +61,7 @@ class Proxy:
             return None
         writes, ends = bool(_WRITE.search(message)), message.endswith(_COMMIT)
         fits = {"transaction": ends, "commit": ends or (writes and not link.in_transaction), "write": writes}
+        fits["renewal"] = KEEPS_RESOURCES.encode() in message and writes and message.endswith(_SYNC)
         return next((self._orders[name].popleft() for name in fits if fits[name] and self._orders[name]), None)
 
 
@@ -93,6 +98,12 @@ class Link:
         if write := _WRITE.search(message):
             self._history.held_until[write[1].decode()] = time.time()
         self.send(message)
+
+    async def run_and_commit_late(self, message, seconds):
+        """As on a slow disk: the statement passes its guards and keeps its locks, but no one sees its changes yet."""
+        self.send(message.removesuffix(_SYNC))
+        await asyncio.sleep(seconds)
+        self.send(_SYNC)
 
     async def cut_and_deliver_late(self, message, seconds):
         """The server retries, and the first try arrives afterwards."""

@@ -9,7 +9,7 @@ import orjson
 from .calling import PATIENCE_SECONDS
 
 _PAGE = "query ($after: String) { events(after: $after, first: 500) { nodes { id } pageInfo { endCursor } } }"
-_FOLLOW = "subscription ($after: String) { events(after: $after) { id cursor } }"
+_FOLLOW = "subscription ($after: String) { events(after: $after) { id type cursor } }"
 
 
 async def poll(caller, given):
@@ -41,7 +41,11 @@ async def subscribe(caller, given):
                     if "errors" in (response := orjson.loads(line[5:])):
                         caller.stage.history.errors.append(f"{response['errors']} in a subscription")
                         break
-                    given.append(response["data"]["events"]["id"])
-                    cursor = response["data"]["events"]["cursor"]
+                    event = response["data"]["events"]
+                    if event["type"] == "ATTEMPT_REPORTED":
+                        caller.stage.history.report_cursors.append((cursor, event["cursor"]))
+                    else:
+                        given.append(event["id"])
+                    cursor = event["cursor"]
         caller.change_server()
         await asyncio.sleep(0.05)

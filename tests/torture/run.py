@@ -33,9 +33,13 @@ SERVERS, WORKERS, OVERSEERS = 2, 29, 3
 _CREDENTIALS = 24
 _CATCH_UP_SECONDS = 20
 _TABLES = {
-    "tasks": "SELECT id, title, revision, status, claim_id, outcome_id, parent_id, ancestor_ids, holds FROM tasks",
+    "tasks": """
+        SELECT id, title, revision, status, review, resources, claim_id, outcome_id, parent_id, ancestor_ids, holds
+        FROM tasks
+    """,
     "attempts": "SELECT * FROM attempts",
-    "activities": "SELECT id, type, body, task_ids FROM activities",
+    "activities": "SELECT id, type, body, author_id, task_ids FROM activities",
+    "approvals": "SELECT * FROM approvals",
     "usage": "SELECT id, session_id FROM usage_entries",
     "dependencies": "SELECT task_id, blocker_id FROM dependencies",
     "events": "SELECT id, type, occurred_at, actor_id, task_id, subject_id, revision FROM events ORDER BY position",
@@ -64,6 +68,8 @@ class Stage:
     http: aiohttp.ClientSession
     gateway: Gateway
     directory: Path
+    # The scripted agents'. Only its tasks have reviews, resources and instructions.
+    team_id: str = ""
     workers: list = field(default_factory=list)
     started: asyncio.Event = field(default_factory=asyncio.Event)
     finished: bool = False
@@ -104,6 +110,9 @@ async def _perform(stage, admin, url, plan):
     founder = caller("founder", admin)
     contributors = [await _enrol(founder, kind="AI", role="CONTRIBUTOR") for _ in range(_CREDENTIALS)]
     admins = [await _enrol(founder, kind="HUMAN", role="ADMIN") for _ in range(OVERSEERS)]
+    stage.history.people = {admin["agentId"] for admin in admins}
+    members = [credential["agentId"] for credential in contributors + admins]
+    stage.team_id = (await _set_up(founder, "teamCreate", name="Scripted", memberIds=members))["team"]["id"]
     agents = [Worker(caller(f"worker{n}", contributors[n % _CREDENTIALS])) for n in range(WORKERS)]
     agents += [Overseer(caller(f"overseer{n}", credential)) for n, credential in enumerate(admins)]
     # Agents of their own, so that a call of theirs that is in doubt cannot excuse a scripted agent's revision.
@@ -134,9 +143,13 @@ async def _perform(stage, admin, url, plan):
             reader.cancel()
 
 
+async def _set_up(founder, mutation, **given):
+    given["idempotencyKey"] = founder.new_key()
+    return (await founder.post(mutation_document(mutation), {"input": given}, patience=60))["result"]
+
+
 async def _enrol(founder, **given):
-    given |= {"name": "An agent", "idempotencyKey": founder.new_key()}
-    result = (await founder.post(mutation_document("agentCreate"), {"input": given}, patience=60))["result"]
+    result = await _set_up(founder, "agentCreate", name="An agent", **given)
     return {"agentId": result["agent"]["id"], "token": result["token"]}
 
 

@@ -4,10 +4,12 @@ import asyncio
 from dataclasses import dataclass, field
 from uuid import uuid4
 
+import pytest
 from coordination import FUTURE, team_of
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from torture.sabotage import GUARDS
 
 OUTSTANDING = {"OPEN", "IN_PROGRESS", "BLOCKED", "AWAITING_APPROVAL"}
 FINAL = {"COMPLETED", "FAILED", "REJECTED"}
@@ -16,16 +18,32 @@ STOPPED = {"CANCELLED", "FAILED", "REJECTED"}
 TEAMS = {"first": {0}, "empty": set()}
 PRIORITIES = ["HIGH", "NORMAL"]
 MAX_ATTEMPTS = 2
+# Agents 0 and 1 are AI contributors, and this one is a human admin.
+PERSON = 2
 BOARD = """{ tasks(filter: {includeArchived: true}, first: 100) { nodes {
-    id revision status claimable unclaimableReasons unofferedReasons attemptsExhausted claim { id } parent { id }
+    id revision status claimable unclaimableReasons unofferedReasons attemptsExhausted parent { id }
+    review awaiting outcome { body } claim { id unreadInstructions { id } }
     blockedBy { nodes { id } } usage(includeSubtasks: true) { tokens }
 } } }"""
-SELECTIONS = {"taskDelete": "replayed deletedId", "usageRecord": "replayed budgetExhausted"}
+SELECTIONS = {
+    "taskDelete": "replayed deletedId",
+    "usageRecord": "replayed budgetExhausted",
+    "activityAppend": "replayed activity { id }",
+}
 
 picks = st.integers(0, 11)
 agents = st.integers(0, 1)
+anyone = st.integers(0, PERSON)
+mostly_a_person = st.sampled_from([PERSON, PERSON, PERSON, 0, 1])
+verdicts = st.sampled_from(["taskApprove", "taskRequestChanges", "taskApprove", "taskReject"])
 settable = st.sampled_from(["OPEN", "OPEN", "BLOCKED", "CANCELLED"])
 budgets = st.sampled_from([None, None, 2, 4])
+reviews = st.sampled_from(["ANYONE", None, "ANYONE", "NONE", "HUMAN"])
+resources = st.sampled_from([["a"], [], [], ["b"], ["a", "b"]])
+# Which of a task's instructions to name as read, counting back from the latest.
+readings = st.none() | st.integers(0, 1)
+# Who instructs a task just before a step.
+writers = st.lists(anyone, max_size=2)
 
 
 @dataclass(eq=False)
@@ -34,6 +52,9 @@ class Task:
     budget: int | None
     parent: "Task | None"
     blockers: list = field(repr=False)
+    review: str
+    resources: list
+    requester: int
     id: str = ""
     revision: int = 1
     status: str = "OPEN"
@@ -44,7 +65,19 @@ class Task:
     owner: int | None = None
     claim_id: str | None = None
     expired: bool = False
+    attempted: bool = False
     counted: int = 0
+    # Reviewers' attempts at the latest submission.
+    counted_reviews: int = 0
+    awaiting: str | None = None
+    asker: int | None = None
+    decider: int | None = None
+    authors: frozenset = frozenset()
+    # The latest, whether or not it was accepted.
+    outcome: str | None = None
+    # The writer of each, by id, oldest first; and how many of them need not be read any more.
+    instructions: dict = field(default_factory=dict)
+    read: int = 0
     # Its own, and those of deleted subtasks.
     tokens: int = 0
 
@@ -71,7 +104,38 @@ class Task:
         return TEAMS[self.team] if self.team else {0, 1}
 
     def exhausted(self):
-        return self.status in OUTSTANDING and self.counted + self.expired >= MAX_ATTEMPTS
+        counted = self.counted_reviews if self.under_review() else self.counted
+        return self.status in OUTSTANDING and counted + self.expired >= MAX_ATTEMPTS
+
+    def under_review(self):
+        return self.awaiting == "REVIEW"
+
+    def held(self):
+        return bool(self.claim_id) and not self.expired
+
+    def counting(self, attempts):
+        name = "counted_reviews" if self.under_review() else "counted"
+        return {name: getattr(self, name) + attempts}
+
+    def left_as(self, status):
+        return self.status if self.under_review() and status != "CANCELLED" else status
+
+    def barred(self, agent):
+        """Whether the agent may not review it."""
+        return agent in self.authors or (self.review == "HUMAN" and agent != PERSON)
+
+    def unread(self):
+        return [{"id": id_} for id_ in list(self.instructions)[self.read :]]
+
+    def reading(self, back):
+        """The input that names an instruction as read, and how many are read after that."""
+        if back is None or back >= len(self.instructions):
+            return {}, self.read
+        through = len(self.instructions) - back
+        return {"readThrough": list(self.instructions)[through - 1]}, max(self.read, through)
+
+    def untouched_and_own(self, agent):
+        return self.requester == agent and not self.attempted
 
     def at(self):
         return {"id": self.id, "expectedRevision": self.revision}
@@ -101,22 +165,80 @@ class Board(list):
         }
         return {reason for reason, applies in conditions.items() if applies}
 
+    def rivals(self, task):
+        return [each for each in self if each is not task and set(each.resources) & set(task.resources)]
+
+    def resource_taken(self, task):
+        return any(each.held() for each in self.rivals(task))
+
+    def place(self, task):
+        return PRIORITIES.index(task.priority), self.index(task)
+
+    def resource_unavailable(self, task):
+        """A task that needs several, and lacks nothing else, keeps them from those behind it."""
+        ahead = [each for each in self.rivals(task) if len(each.resources) > 1 and self.place(each) < self.place(task)]
+        return self.resource_taken(task) or any(self.ready(each) and self.resource_taken(each) for each in ahead)
+
+    def ready(self, task):
+        """For a worker or an AI reviewer, but for its resources."""
+        wanted = task.status in ("OPEN", "IN_PROGRESS") or (task.under_review() and task.review == "ANYONE")
+        return wanted and not (task.archived or task.held() or task.exhausted() or self.holds(task))
+
     def reasons(self, task):
-        archived = {"ARCHIVED"} if task.archived else set()
-        if task.status == "IN_PROGRESS":
-            return set() if task.expired else {"CLAIMED"}
-        return archived | (self.holds(task) if task.status == "OPEN" else {"STATUS"})
+        for_work = task.status in ("OPEN", "IN_PROGRESS")
+        conditions = {
+            "ARCHIVED": task.archived,
+            "STATUS": not for_work,
+            "CLAIMED": task.held(),
+            "RESOURCE": (for_work or task.under_review()) and self.resource_taken(task),
+        }
+        own = {reason for reason, applies in conditions.items() if applies}
+        return own | self.holds(task) if task.status == "OPEN" else own
 
     def needs(self, task):
         """Why it is offered to no one."""
-        if not (task.status == "OPEN" or (task.status == "IN_PROGRESS" and task.expired)):
-            return self.reasons(task)
+        if not (task.status == "OPEN" or task.expired):
+            return self.reasons(task) - {"RESOURCE"}
         passed_over = {"ATTEMPTS_EXHAUSTED": task.exhausted(), "EMPTY_TEAM": not task.meant_for()}
+        passed_over["RESOURCE"] = self.resource_unavailable(task)
         return self.reasons(task) | self.holds(task) | {reason for reason, applies in passed_over.items() if applies}
 
     def next_for(self, agent):
         offers = [task for task in self if not self.needs(task) and agent in task.meant_for()]
-        return min(offers, key=lambda task: PRIORITIES.index(task.priority), default=None)
+        return min(offers, key=self.place, default=None)
+
+    def next_review_for(self, agent):
+        offers = [task for task in self if task.under_review() and self.ready(task) and not task.barred(agent)]
+        return min((task for task in offers if not self.resource_unavailable(task)), key=self.place, default=None)
+
+    def escapes_review(self, task, agent):
+        """Whether an AI that cancelled it would get round a review."""
+        to_do = [each for each in self if task in each.line() and each.status in OUTSTANDING and not each.archived]
+        return any(each.review != "NONE" and not each.untouched_and_own(agent) for each in to_do)
+
+    def unfinished(self, task, agent, read):
+        """Whether something stops the agent from completing it. Only a holder has to read its own instructions."""
+        holds_it = task.claim_id and task.owner == agent
+        unread = [writer for writer in list(task.instructions.values())[read:] if holds_it or writer != agent]
+        return bool(unread) or "SUBTASKS" in self.holds(task)
+
+    def refuses_decision(self, task, agent, mutation, read):
+        kinds = {"taskApprove": ("PERMISSION", "REVIEW"), "taskRequestChanges": ("REVIEW",)}
+        if agent != PERSON and task.review != "ANYONE":
+            return "FORBIDDEN"
+        if mutation == "taskReject":
+            fits = task.awaiting or (task.status in ("OPEN", "BLOCKED") and not task.attempted)
+        else:
+            fits = task.awaiting in kinds[mutation]
+        if task.archived or not fits:
+            return "INVALID_STATE"
+        if not task.under_review():
+            return agent != PERSON and "FORBIDDEN"
+        if task.barred(agent):
+            return "FORBIDDEN"
+        # Under its own lapsed claim, or another's valid one.
+        out_of_turn = agent != PERSON and task.claim_id and (task.owner == agent) == task.expired
+        return (out_of_turn or (mutation == "taskApprove" and self.unfinished(task, agent, read))) and "INVALID_STATE"
 
     def held_back_by(self, task):
         """Whether deleting it would free work that finishing it would not."""
@@ -145,12 +267,13 @@ class Lifecycle(RuleBasedStateMachine):
         self.admin = wait(new_workspace())
         wait(self.admin.do("workspaceUpdate", changes={"contributorsTakeOver": True}))
         self.agents = [wait(self.admin.add_agent()) for _ in range(2)]
+        self.everyone = [*self.agents, self.admin]
         self.teams = {name: wait(team_of(self.admin, *(self.agents[n] for n in TEAMS[name]))) for name in TEAMS}
 
     def pick(self, number, *statuses):
         """Mostly a task in one of these statuses, so that lives move on; sometimes any, so that they are refused."""
         if not self.board:
-            self.create(None, [], "NORMAL", None)
+            self.create(None, [], "NORMAL", None, "ANYONE", ["a"])
         likely = [task for task in self.board if task.status in statuses and number < 10] or self.board
         return likely[number % len(likely)]
 
@@ -170,21 +293,24 @@ class Lifecycle(RuleBasedStateMachine):
         result = self.send(client, mutation, refusal, **given)
         if result:
             vars(task).update(after, revision=task.revision + 1)
+            task.awaiting = task.awaiting if task.status == "AWAITING_APPROVAL" else None
         return result
 
     def edit(self, task, changes, **after):
         withdraws = changes == {"status": "CANCELLED"}
-        frozen = task.archived or task.status == "IN_PROGRESS" or (task.status == "AWAITING_APPROVAL" and not withdraws)
+        frozen = task.archived or task.claim_id or (task.status == "AWAITING_APPROVAL" and not withdraws)
         before = dict(vars(task))
         vars(task).update(after)
         refusal = self.board.deadlocked() and "DEPENDENCY_CYCLE"
         vars(task).update(before)
-        if frozen or (task.status in FINAL and "status" in changes):
+        reopens = "status" in changes or changes.get("review", task.review) != task.review
+        if frozen or (task.status in FINAL and reopens):
             refusal = "INVALID_STATE"
         self.change(task, self.admin, "taskUpdate", refusal, task.at() | {"changes": changes}, **after)
 
     def taken(self, task, agent):
-        return {"status": "IN_PROGRESS", "owner": agent, "expired": False, "counted": task.counted + task.expired}
+        after = {"status": task.left_as("IN_PROGRESS"), "owner": agent, "expired": False, "attempted": True}
+        return after | task.counting(task.expired) | {"read": len(task.instructions)}
 
     def take(self, task, agent, mutation, refusal, given):
         if result := self.change(task, self.agents[agent], mutation, refusal, given, **self.taken(task, agent)):
@@ -198,25 +324,47 @@ class Lifecycle(RuleBasedStateMachine):
         held = task.at() | {"claimId": task.claim_id or str(uuid4())}
         self.change(task, self.agents[agent], mutation, refusal, held | given, **after)
 
-    @initialize(drafts=st.lists(st.tuples(st.none() | picks, st.lists(picks, max_size=1)), min_size=4, max_size=6))
+    def end_work(self, task, mutation, refusal, given, **after):
+        self.as_owner(task, mutation, "FORBIDDEN" if task.under_review() else refusal, given, claim_id=None, **after)
+
+    @initialize(
+        drafts=st.lists(
+            st.tuples(st.none() | picks, st.lists(picks, max_size=1), reviews, resources), min_size=4, max_size=6
+        )
+    )
     def plan(self, drafts):
-        for parent, blockers in drafts:
-            self.create(parent, blockers, "NORMAL", None)
+        for parent, blockers, review, resources in drafts:
+            self.create(parent, blockers, "NORMAL", None, review, resources)
 
     @rule(
         parent=st.none() | picks,
         blockers=st.lists(picks, max_size=2),
         priority=st.sampled_from(PRIORITIES),
         budget=budgets,
+        review=reviews,
+        resources=resources,
     )
-    def create(self, parent, blockers, priority, budget):
-        task = Task(priority, budget, None if parent is None else self.pick(parent), [*map(self.pick, blockers)])
+    def create(self, parent, blockers, priority, budget, review, resources, requester=PERSON):
+        parent = None if parent is None else self.pick(parent)
+        inherited = parent.review if parent else "NONE"
+        task = Task(priority, budget, parent, [*map(self.pick, blockers)], review or inherited, resources, requester)
         refusal = Board([*self.board, task]).deadlocked() and "DEPENDENCY_CYCLE"
         edges = {"parentId": task.parent and task.parent.id, "blockedByIds": [each.id for each in task.blockers]}
         given = {"title": "Work", "priority": priority, "budgetTokens": budget, "maxAttempts": MAX_ATTEMPTS}
-        if result := self.send(self.admin, "taskCreate", refusal, **given, **edges):
+        given |= {"review": review, "resources": resources}
+        if result := self.send(self.everyone[requester], "taskCreate", refusal, **given, **edges):
             task.id = result["task"]["id"]
             self.board.append(task)
+
+    @rule(agent=agents, review=reviews, resources=resources, withdraws=st.booleans())
+    def propose(self, agent, review, resources, withdraws):
+        self.create(None, [], "HIGH", None, review, resources, agent)
+        if withdraws:
+            self.remove(self.board[-1], agent)
+
+    @rule(number=picks, review=reviews.filter(bool), resources=resources)
+    def set_terms(self, number, review, resources):
+        self.edit(self.pick(number), {"review": review, "resources": resources}, review=review, resources=resources)
 
     @rule(number=picks, parent=st.none() | picks)
     def move(self, number, parent):
@@ -263,11 +411,18 @@ class Lifecycle(RuleBasedStateMachine):
             task, self.admin, mutation, task.claim_id and "INVALID_STATE", task.at(), archived=not task.archived
         )
 
-    @rule(number=picks)
-    def delete(self, number):
-        task = self.pick(number, *FINAL)
+    @rule(number=picks, agent=mostly_a_person)
+    def delete(self, number, agent):
+        self.remove(self.pick(number, *FINAL), agent)
+
+    def remove(self, task, agent):
         refusal = (task.claim_id or self.board.held_back_by(task)) and "INVALID_STATE"
-        if self.send(self.admin, "taskDelete", refusal, **task.at()):
+        if agent != PERSON and (task.status in FINAL or not task.untouched_and_own(agent)):
+            refusal = "FORBIDDEN"
+        elif agent != PERSON and task.budget is not None:
+            # Who has a say in a budget is not modelled.
+            return
+        if self.send(self.everyone[agent], "taskDelete", refusal, **task.at()):
             self.board.remove(task)
             if task.parent:
                 task.parent.tokens += task.tokens
@@ -277,8 +432,24 @@ class Lifecycle(RuleBasedStateMachine):
 
     @rule(number=picks, agent=agents)
     def claim(self, number, agent):
-        task = self.pick(number, "OPEN", "IN_PROGRESS")
-        self.take(task, agent, "taskClaim", self.board.reasons(task) and "CLAIM_UNAVAILABLE", task.at())
+        self.claim_by_name(self.pick(number, "OPEN", "IN_PROGRESS"), agent)
+
+    def claim_by_name(self, task, agent):
+        refusal = self.board.reasons(task) - ({"STATUS"} if task.under_review() else set()) and "CLAIM_UNAVAILABLE"
+        if task.under_review() and task.barred(agent):
+            refusal = "FORBIDDEN"
+        self.take(task, agent, "taskClaim", refusal, task.at())
+
+    @rule(number=picks, agent=agents, lapses=st.booleans())
+    def contend(self, number, agent, lapses):
+        """For a resource that is taken, or was until just now."""
+        holder = self.in_progress(number)
+        if not any(map(self.board.ready, self.board.rivals(holder))):
+            self.create(None, [], "NORMAL", None, None, holder.resources)
+        if lapses:
+            self.lapse(holder)
+        for task in [*filter(self.board.ready, self.board.rivals(holder))][:2]:
+            self.claim_by_name(task, agent)
 
     @rule(agent=agents)
     def claim_next(self, agent):
@@ -301,69 +472,194 @@ class Lifecycle(RuleBasedStateMachine):
         assert ("task" in result) == (not needs)
 
     def in_progress(self, number):
-        """Most rules below need a claim, which chance alone seldom provides."""
-        if not any(task.claim_id for task in self.board):
+        """Most rules below need a claim, and mostly a valid one, which chance alone seldom provides."""
+        if not any(task.held() if number < 8 else task.claim_id for task in self.board):
+            if not self.board.next_for(number % 2):
+                self.create(None, [], "NORMAL", None, "NONE" if number % 3 == 2 else "ANYONE", ["a"])
             self.claim_next(number % 2)
-        return self.pick(number, "IN_PROGRESS")
+        claimed = [task for task in self.board if (task.held() if number < 8 else task.claim_id)]
+        return claimed[number % len(claimed)] if claimed and number < 10 else self.pick(number)
+
+    def submitted(self, number, claimed=False):
+        """Likewise for work that awaits review."""
+        if not any(task.under_review() for task in self.board):
+            self.complete(number, [], 0)
+        waiting = [task for task in self.board if task.under_review()]
+        task = waiting[number % len(waiting)] if waiting and number < 10 else self.pick(number)
+        if claimed and task.under_review() and not task.claim_id:
+            self.claim_by_name(task, 1 - task.asker)
+        return task
 
     @rule(number=picks)
     def expire(self, number):
-        task = self.in_progress(number)
+        self.lapse(self.in_progress(number))
+
+    def lapse(self, task):
         if task.claim_id:
             self.wait(self.back_date({"id": task.id}))
             task.expired = True
 
-    @rule(number=picks, by_stranger=st.booleans())
-    def renew(self, number, by_stranger):
-        task = self.in_progress(number)
-        self.as_owner(
-            task, "taskClaimRenew", "BUDGET" in self.board.holds(task) and "BUDGET_EXHAUSTED", {}, by_stranger
-        )
+    @rule(number=picks, by_stranger=st.booleans(), writers=writers, back=readings)
+    def renew(self, number, by_stranger, writers, back):
+        task = self.instructed(self.in_progress(number), writers)
+        given, read = task.reading(back)
+        refusal = "BUDGET" in self.board.holds(task) and "BUDGET_EXHAUSTED"
+        self.as_owner(task, "taskClaimRenew", refusal, given, by_stranger, read=read)
 
     @rule(number=picks, status=settable, counts=st.booleans())
     def release(self, number, status, counts):
         task, given = self.in_progress(number), {"status": status, "reason": "Why", "countsAsAttempt": counts}
-        self.as_owner(
-            task, "taskClaimRelease", None, given, status=status, counted=task.counted + counts, claim_id=None
-        )
+        refusal = status == "CANCELLED" and self.board.escapes_review(task, task.owner) and "FORBIDDEN"
+        after = task.counting(counts) | {"status": task.left_as(status), "claim_id": None}
+        self.as_owner(task, "taskClaimRelease", refusal, given, **after)
 
-    @rule(number=picks)
-    def complete(self, number):
-        task = self.in_progress(number)
-        refusal = "SUBTASKS" in self.board.holds(task) and "INVALID_STATE"
-        self.as_owner(task, "taskComplete", refusal, {"outcome": {"body": "Done"}}, status="COMPLETED", claim_id=None)
+    @rule(number=picks, writers=writers, back=readings)
+    def complete(self, number, writers, back):
+        self.finish(self.instructed(self.in_progress(number), writers), back)
+
+    def finish(self, task, back):
+        (given, read), outcome = task.reading(back), str(uuid4())
+        refusal = self.board.unfinished(task, task.owner, read) and "INVALID_STATE"
+        after = {"status": "COMPLETED"}
+        if task.review != "NONE":
+            after = self.asking(task, "REVIEW") | {"authors": task.authors | {task.owner}, "counted_reviews": 0}
+        given |= {"outcome": {"body": outcome}}
+        self.end_work(task, "taskComplete", refusal, given, outcome=outcome, read=read, **after)
 
     @rule(number=picks)
     def fail(self, number):
-        self.as_owner(self.in_progress(number), "taskFail", None, {"reason": "Why"}, status="FAILED", claim_id=None)
+        self.end_work(self.in_progress(number), "taskFail", None, {"reason": "Why"}, status="FAILED")
 
-    @rule(number=picks)
-    def ask(self, number):
-        after = {"status": "AWAITING_APPROVAL", "claim_id": None}
-        self.as_owner(self.in_progress(number), "taskRequestApproval", None, {"reason": "Why"}, **after)
+    def asking(self, task, kind):
+        return {"status": "AWAITING_APPROVAL", "awaiting": kind, "asker": task.owner}
 
-    @rule(number=picks, approve=st.booleans())
-    def decide(self, number, approve):
+    @rule(number=picks, kind=st.sampled_from(["PERMISSION", "QUESTION"]))
+    def ask(self, number, kind):
+        task = self.in_progress(number)
+        mutation, words = ("taskAsk", "question") if kind == "QUESTION" else ("taskRequestApproval", "reason")
+        self.end_work(task, mutation, None, {words: "Why"}, **self.asking(task, kind))
+
+    def paused(self, number, kind):
         if not any(task.status == "AWAITING_APPROVAL" for task in self.board):
-            self.ask(number)
-        task = self.pick(number, "AWAITING_APPROVAL")
-        refusal = (task.archived or task.status != "AWAITING_APPROVAL") and "INVALID_STATE"
-        after = {"status": "OPEN", "assignee": task.owner} if approve else {"status": "REJECTED"}
-        mutation = "taskApprove" if approve else "taskReject"
-        self.change(task, self.admin, mutation, refusal, task.at() | {"reason": "Why"}, **after)
+            self.ask(number, kind)
+        return self.pick(number, "AWAITING_APPROVAL")
+
+    @rule(number=picks, agent=mostly_a_person)
+    def answer(self, number, agent):
+        task = self.paused(number, "QUESTION")
+        refusal = (task.archived or task.awaiting != "QUESTION") and "INVALID_STATE"
+        if agent not in (PERSON, task.requester) or (agent == task.asker and not refusal):
+            refusal = "FORBIDDEN"
+        given = task.at() | {"answer": "No"}
+        self.change(task, self.everyone[agent], "taskAnswer", refusal, given, status="OPEN", assignee=task.asker)
+
+    @rule(number=picks, agent=mostly_a_person, mutation=st.sampled_from(["taskApprove", "taskReject"]))
+    def decide_on_a_request(self, number, agent, mutation):
+        self.decide(self.paused(number, "PERMISSION"), agent, mutation)
+
+    @rule(number=picks, agent=mostly_a_person)
+    def reject_unasked(self, number, agent):
+        self.decide(self.pick(number, "OPEN", "BLOCKED"), agent, "taskReject")
+
+    @rule(number=picks, agent=anyone, mutation=verdicts, claimed=st.booleans(), lapses=st.booleans())
+    def review(self, number, agent, mutation, claimed, lapses):
+        task = self.submitted(number, claimed)
+        if lapses:
+            self.lapse(task)
+        self.decide(task, agent, mutation)
+
+    @rule(number=picks, lapses=st.booleans(), mutation=verdicts)
+    def a_reviewer_oversteps(self, number, lapses, mutation):
+        """It completes the task instead of deciding, and perhaps decides too late."""
+        task = self.submitted(number, claimed=True)
+        self.finish(task, None)
+        if lapses:
+            self.lapse(task)
+        self.decide(task, task.owner or 0, mutation)
+
+    @rule(number=picks, agent=agents, reviewer=anyone)
+    def rework(self, number, agent, reviewer):
+        """Perhaps by someone else, so that the work has two authors."""
+        task = self.submitted(number)
+        self.decide(task, PERSON, "taskRequestChanges")
+        self.claim_by_name(task, agent)
+        self.finish(task, None)
+        self.decide(task, reviewer, "taskApprove")
+
+    def decide(self, task, agent, mutation, back=None):
+        given, read = task.reading(back if mutation == "taskApprove" else None)
+        back_to_asker = {"status": "OPEN", "assignee": task.asker}
+        after = {
+            "taskApprove": {"status": "COMPLETED"} if task.under_review() else back_to_asker,
+            "taskRequestChanges": back_to_asker | {"counted": task.counted + 1},
+            "taskReject": {"status": "REJECTED"},
+        }[mutation]
+        refusal = self.board.refuses_decision(task, agent, mutation, read)
+        given |= task.at() | {"reason": "Why"}
+        after |= {"claim_id": None, "expired": False, "decider": agent}
+        self.change(task, self.everyone[agent], mutation, refusal, given, **after)
+
+    @rule(number=picks, by_name=st.booleans(), then=st.none() | verdicts, lapses=st.booleans(), decider=anyone)
+    def claim_review(self, number, by_name, then, lapses, decider):
+        """Each agent tries, and what follows is too rare to leave to chance."""
+        task = self.submitted(number)
+        for agent in (0, 1):
+            if by_name:
+                self.claim_by_name(task, agent)
+            elif offer := self.board.next_review_for(agent):
+                self.take(offer, agent, "taskClaimNext", None, {"filter": {"awaiting": "REVIEW"}})
+            else:
+                self.send(self.agents[agent], "taskClaimNext", "NOTHING_TO_CLAIM", filter={"awaiting": "REVIEW"})
+        if lapses:
+            self.lapse(task)
+        if then:
+            self.decide(task, decider, then)
+
+    def instructed(self, task, writers):
+        refusal = (task.archived or task.status in FINAL) and "INVALID_STATE"
+        given = {"type": "INSTRUCTION", "body": "Use Decimal", "taskIds": [task.id]}
+        for writer in writers:
+            if result := self.send(self.everyone[writer], "activityAppend", refusal, **given):
+                task.instructions[result["activity"]["id"]] = writer
+        return task
+
+    @rule(number=picks, writer=anyone)
+    def instruct(self, number, writer):
+        self.instructed(self.pick(number), [writer])
+
+    @rule(number=picks, writer=anyone, back=readings)
+    def instruct_a_worker(self, number, writer, back):
+        self.finish(self.instructed(self.in_progress(number), [writer, PERSON]), back)
+
+    @rule(number=picks, claimed=st.booleans(), writer=anyone, back=readings)
+    def instruct_a_reviewer(self, number, claimed, writer, back):
+        task = self.instructed(self.submitted(number, claimed), [writer, PERSON])
+        self.decide(task, task.owner if task.claim_id else PERSON, "taskApprove", back)
 
     @rule(number=picks, status=settable)
     def revoke(self, number, status):
         task = self.in_progress(number)
         given = {"id": task.id, "claimId": task.claim_id or str(uuid4()), "status": status, "reason": "Why"}
-        after = {"status": status, "claim_id": None, "expired": False, "counted": task.counted + task.expired}
+        after = task.counting(task.expired) | {"status": task.left_as(status), "claim_id": None, "expired": False}
         self.change(task, self.admin, "taskClaimRevoke", not task.claim_id and "INVALID_STATE", given, **after)
 
     @rule(number=picks, agent=agents)
     def take_over(self, number, agent):
         task = self.in_progress(number)
         given = {"id": task.id, "claimId": task.claim_id or str(uuid4()), "reason": "Why"}
-        self.take(task, agent, "taskClaimTakeOver", not task.claim_id and "INVALID_STATE", given)
+        refusal = (not task.claim_id or self.board.resource_taken(task)) and "INVALID_STATE"
+        if task.claim_id and task.under_review() and task.barred(agent):
+            refusal = "FORBIDDEN"
+        self.take(task, agent, "taskClaimTakeOver", refusal, given)
+
+    @invariant()
+    def no_two_valid_claims_share_a_resource(self):
+        assert not any(task.held() and self.board.resource_taken(task) for task in self.board)
+
+    @invariant()
+    def reviewed_work_is_completed_by_none_of_its_authors(self):
+        completed = [task for task in self.board if task.status == "COMPLETED" and task.review != "NONE"]
+        assert all(task.authors and task.decider not in {None, *task.authors} for task in completed)
 
     @invariant()
     def the_board_matches_the_model(self):
@@ -381,7 +677,10 @@ class Lifecycle(RuleBasedStateMachine):
                 "unclaimableReasons": self.board.reasons(task),
                 "unofferedReasons": self.board.needs(task),
                 "attemptsExhausted": task.exhausted(),
-                "claim": task.claim_id and {"id": task.claim_id},
+                "review": task.review,
+                "awaiting": task.awaiting,
+                "outcome": {"body": task.outcome} if task.status == "COMPLETED" else None,
+                "claim": task.claim_id and {"id": task.claim_id, "unreadInstructions": task.unread()},
                 "parent": task.parent and {"id": task.parent.id},
                 "blockedBy": {each.id for each in task.blockers},
                 "usage": self.board.spent(task),
@@ -390,18 +689,35 @@ class Lifecycle(RuleBasedStateMachine):
         }
 
 
-async def test_the_api_follows_the_model(new_workspace, expire):
-    loop = asyncio.get_running_loop()
+@pytest.fixture
+def run_model(new_workspace, expire):
+    async def run(**options):
+        loop = asyncio.get_running_loop()
 
-    def machine():
-        return Lifecycle(lambda step: asyncio.run_coroutine_threadsafe(step, loop).result(), new_workspace, expire)
+        def machine():
+            return Lifecycle(lambda step: asyncio.run_coroutine_threadsafe(step, loop).result(), new_workspace, expire)
 
-    seeded = settings(
-        max_examples=45,
-        stateful_step_count=40,
-        derandomize=True,
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-    )
-    # Hypothesis is synchronous, and the server needs this loop.
-    await asyncio.to_thread(run_state_machine_as_test, machine, settings=seeded)
+        seeded = settings(
+            max_examples=40,
+            stateful_step_count=40,
+            derandomize=True,
+            deadline=None,
+            suppress_health_check=list(HealthCheck),
+            **options,
+        )
+        # Hypothesis is synchronous, and the server needs this loop.
+        await asyncio.to_thread(run_state_machine_as_test, machine, settings=seeded)
+
+    return run
+
+
+async def test_the_api_follows_the_model(run_model):
+    await run_model()
+
+
+@pytest.mark.parametrize("guard", ["review", "other-reviewer", "unread-instructions", "taken-resource"])
+async def test_without_a_guard_it_does_not(run_model, monkeypatch, guard):
+    monkeypatch.setattr("torture.sabotage._replace", monkeypatch.setattr)
+    GUARDS[guard].remove()
+    with pytest.raises(AssertionError):
+        await run_model(phases=[Phase.generate], report_multiple_bugs=False)
