@@ -255,7 +255,8 @@ def completion_past_an_unread_instruction(history):
                 ]:
                     yield f"revision {event['revision']} of task {task_id} passed instruction {passed}"
             if event["type"] == "TASK_CLAIMED":
-                unread, holder = [], actor
+                is_review = event.get("status") == "AWAITING_APPROVAL"
+                unread, holder = unread if is_review else [], actor
             elif event["type"] in ("APPROVAL_REQUESTED", "CLAIM_RELEASED", "CLAIM_REVOKED"):
                 holder = None
 

@@ -42,7 +42,7 @@ _TABLES = {
     "approvals": "SELECT * FROM approvals",
     "usage": "SELECT id, session_id FROM usage_entries",
     "dependencies": "SELECT task_id, blocker_id FROM dependencies",
-    "events": "SELECT id, type, occurred_at, actor_id, task_id, subject_id, revision FROM events ORDER BY position",
+    "events": "SELECT * FROM events ORDER BY position",
 }
 
 

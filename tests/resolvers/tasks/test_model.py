@@ -25,6 +25,10 @@ BOARD = """{ tasks(filter: {includeArchived: true}, first: 100) { nodes {
     review awaiting outcome { body } claim { id unreadInstructions { id } }
     blockedBy { nodes { id } } usage(includeSubtasks: true) { tokens }
 } } }"""
+# After each step, so that no reservation is left over from a claim that has ended.
+A_MINUTE_PASSES = (
+    "UPDATE attempts SET ended_at = now() - interval '1 min' WHERE workspace_id = $1 AND ended_at IS NOT NULL"
+)
 SELECTIONS = {
     "taskDelete": "replayed deletedId",
     "usageRecord": "replayed budgetExhausted",
@@ -213,8 +217,10 @@ class Board(list):
 
     def escapes_review(self, task, agent):
         """Whether an AI that cancelled it would get round a review."""
-        to_do = [each for each in self if task in each.line() and each.status in OUTSTANDING and not each.archived]
-        return any(each.review != "NONE" and not each.untouched_and_own(agent) for each in to_do)
+        below = [each for each in self if task in each.line() and not each.archived]
+        unaccepted = [each for each in below if each.review != "NONE" and each.status not in ("COMPLETED", "CANCELLED")]
+        awaited = {blocker for each in self if each.requester != agent for blocker in each.blockers}
+        return any(each in awaited or not each.untouched_and_own(agent) for each in unaccepted)
 
     def unfinished(self, task, agent, read):
         """Whether something stops the agent from completing it. Only a holder has to read its own instructions."""
@@ -261,9 +267,9 @@ class Board(list):
 
 
 class Lifecycle(RuleBasedStateMachine):
-    def __init__(self, wait, new_workspace, back_date):
+    def __init__(self, wait, new_workspace, back_date, sql):
         super().__init__()
-        self.wait, self.back_date, self.board = wait, back_date, Board()
+        self.wait, self.back_date, self.sql, self.board = wait, back_date, sql, Board()
         self.admin = wait(new_workspace())
         wait(self.admin.do("workspaceUpdate", changes={"contributorsTakeOver": True}))
         self.agents = [wait(self.admin.add_agent()) for _ in range(2)]
@@ -286,6 +292,7 @@ class Lifecycle(RuleBasedStateMachine):
         result = self.wait(client.send(mutation, **given))
         assert result.get("code") == (refusal or None), result
         if not refusal:
+            self.wait(self.sql.execute(A_MINUTE_PASSES, client.workspace_id))
             assert self.wait(client.send(mutation, **given)) == result | {"replayed": True}
         return None if refusal else result
 
@@ -310,7 +317,12 @@ class Lifecycle(RuleBasedStateMachine):
 
     def taken(self, task, agent):
         after = {"status": task.left_as("IN_PROGRESS"), "owner": agent, "expired": False, "attempted": True}
-        return after | task.counting(task.expired) | {"read": len(task.instructions)}
+        if not task.under_review():
+            after |= {
+                "read": len(task.instructions),
+                "authors": task.authors | ({agent} if task.review != "NONE" else set()),
+            }
+        return after | task.counting(task.expired)
 
     def take(self, task, agent, mutation, refusal, given):
         if result := self.change(task, self.agents[agent], mutation, refusal, given, **self.taken(task, agent)):
@@ -417,7 +429,9 @@ class Lifecycle(RuleBasedStateMachine):
 
     def remove(self, task, agent):
         refusal = (task.claim_id or self.board.held_back_by(task)) and "INVALID_STATE"
-        if agent != PERSON and (task.status in FINAL or not task.untouched_and_own(agent)):
+        if agent != PERSON and (
+            task.status in FINAL or not task.untouched_and_own(agent) or self.board.escapes_review(task, agent)
+        ):
             refusal = "FORBIDDEN"
         elif agent != PERSON and task.budget is not None:
             # Who has a say in a budget is not modelled.
@@ -496,7 +510,7 @@ class Lifecycle(RuleBasedStateMachine):
 
     def lapse(self, task):
         if task.claim_id:
-            self.wait(self.back_date({"id": task.id}))
+            self.wait(self.back_date({"id": task.id}, -60))
             task.expired = True
 
     @rule(number=picks, by_stranger=st.booleans(), writers=writers, back=readings)
@@ -690,12 +704,14 @@ class Lifecycle(RuleBasedStateMachine):
 
 
 @pytest.fixture
-def run_model(new_workspace, expire):
+def run_model(new_workspace, expire, sql):
     async def run(**options):
         loop = asyncio.get_running_loop()
 
         def machine():
-            return Lifecycle(lambda step: asyncio.run_coroutine_threadsafe(step, loop).result(), new_workspace, expire)
+            return Lifecycle(
+                lambda step: asyncio.run_coroutine_threadsafe(step, loop).result(), new_workspace, expire, sql
+            )
 
         seeded = settings(
             max_examples=40,
