@@ -62,13 +62,13 @@ class Owner:
 
 @app.command()
 def claim(task: Task, lease: Lease = limits.DEFAULT_LEASE, revision: Revision = None, as_json: AsJson = False) -> None:
-    """Take a task until the lease runs out. Read its history first, with `show`."""
+    """Take a task until the lease runs out, and print its instructions. `show` has its history."""
 
-    async def write(connection: Connection) -> api.Written:
+    async def write(connection: Connection) -> api.Taken:
         current = await lookups.task(connection, api.current, task)
         return await connection.write(api.claim({**options.at(current, revision), "leaseSeconds": lease}))
 
-    display.show(_still_held(access.run(write))["task"], as_json, display.summary)
+    display.show(_still_held(access.run(write))["task"], as_json, display.summary_and_instructions)
 
 
 @app.command("next")

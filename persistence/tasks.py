@@ -49,7 +49,7 @@ _NEVER = 2**59 - 1
 _VISIBLE = requesters.may_see(tasks)
 _BRIEFLY = (
     *("id", "number", "requester_id", "status", "revision", "review", "awaiting", "archived_at", "ancestor_ids"),
-    *("claim_id", "claim_owner_id", "claim_expires_at", "unread_instruction_ids"),
+    *("claim_id", "claim_owner_id", "claim_expires_at", "unread_instruction_ids", "author_ids"),
 )
 
 

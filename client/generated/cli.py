@@ -345,8 +345,23 @@ def create(input: inputs.TaskCreateInput) -> WriteOperation[Written]:
 def update(input: inputs.TaskUpdateInput) -> WriteOperation[Written]:
     return WriteOperation('mutation Update($input: TaskUpdateInput!) { taskUpdate(input: $input) { ...Written ...Refusal } }' + _Claim + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Task + _Written, {'input': input})
 
-def claim(input: inputs.TaskClaimInput) -> WriteOperation[Written]:
-    return WriteOperation('mutation Claim($input: TaskClaimInput!) { taskClaim(input: $input) { ...Written ...Refusal } }' + _Claim + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Task + _Written, {'input': input})
+class TaskWithInstructionsInstructions(TypedDict):
+    totalCount: int
+    nodes: list[Instruction]
+
+class TaskWithInstructions(Task):
+    instructions: TaskWithInstructionsInstructions
+
+class Taken(TypedDict):
+    currentClaimValid: bool
+    task: TaskWithInstructions
+
+_Taken = ' fragment Taken on TaskPayload { currentClaimValid task { ...TaskWithInstructions } }'
+
+_TaskWithInstructions = ' fragment TaskWithInstructions on Task { ...Task instructions: activities(type: INSTRUCTION) { totalCount nodes { ...Instruction } } }'
+
+def claim(input: inputs.TaskClaimInput) -> WriteOperation[Taken]:
+    return WriteOperation('mutation Claim($input: TaskClaimInput!) { taskClaim(input: $input) { ...Taken ...Refusal } }' + _Claim + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Taken + _Task + _TaskWithInstructions, {'input': input})
 
 class TaskWithHandoff(Task):
     handoff: str

@@ -230,9 +230,6 @@ def archive(input: inputs.RevisionInput) -> WriteOperation[Written]:
 def restore(input: inputs.RevisionInput) -> WriteOperation[Written]:
     return WriteOperation('mutation Restore($input: RevisionInput!) { taskRestore(input: $input) { ...Written ...Refusal } }' + _Refusal + _Task + _Written, {'input': input})
 
-def claim(input: inputs.TaskClaimInput) -> WriteOperation[Written]:
-    return WriteOperation('mutation Claim($input: TaskClaimInput!) { taskClaim(input: $input) { ...Written ...Refusal } }' + _Refusal + _Task + _Written, {'input': input})
-
 class ClaimedTask(Task):
     handoff: str
 
@@ -242,6 +239,9 @@ class Claimed(TypedDict):
     task: ClaimedTask
 
 _Claimed = ' fragment Claimed on TaskPayload { replayed currentClaimValid task { ...Task handoff } }'
+
+def claim(input: inputs.TaskClaimInput) -> WriteOperation[Claimed]:
+    return WriteOperation('mutation Claim($input: TaskClaimInput!) { taskClaim(input: $input) { ...Claimed ...Refusal } }' + _Claimed + _Refusal + _Task, {'input': input})
 
 def claim_next(input: inputs.TaskClaimNextInput) -> WriteOperation[Claimed]:
     return WriteOperation('mutation ClaimNext($input: TaskClaimNextInput!) { taskClaimNext(input: $input) { ...Claimed ...Refusal } }' + _Claimed + _Refusal + _Task, {'input': input})

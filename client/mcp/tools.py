@@ -164,8 +164,8 @@ TOOLS = {
     "tasks_archive": Tool("Hide an unclaimed task, keeping its history.", a.fields(a.REVISED, {}), _write(api.archive)),
     "tasks_restore": Tool("Bring back an archived task.", a.fields(a.REVISED, {}), _write(api.restore)),
     "tasks_claim": Tool(
-        "Take a task for yourself until the lease ends. Read its history first (tasks_get with include_handoff, or "
-        f"tasks_attempts). {_SIDE_EFFECTS} Work only if current_claim_valid. {_REREAD}",
+        "Take a task for yourself until the lease ends. Read the history in `handoff` before you act. "
+        f"{_SIDE_EFFECTS} Work only if current_claim_valid. {_REREAD}",
         a.fields(a.REVISED, a.LEASE),
         _write(api.claim),
     ),

@@ -14,7 +14,7 @@ from ...schema.tasks.inputs import ActivityAppendInput, ActivityRedactInput, Out
 from ...schema.tasks.settable import ActivityContent
 from ...schema.tasks.types import Activity
 from ..core.writes import WORKERS, Write, new_id, transition
-from . import instructions, references
+from . import instructions, references, reviews
 from .results import holds_claim
 from .revisions import require_unarchived
 
@@ -43,6 +43,7 @@ async def append_activity(write: Write, input: ActivityAppendInput) -> ActivityP
     about = list({found[ref]["id"]: found[ref] for ref in refs}.values())
     activity = add(write, input.type, input, about, record_ids)
     for task in about if input.type == ActivityType.INSTRUCTION else ():
+        reviews.require_may_instruct(write, task)
         await instructions.deliver(write, task, activity["id"])
     return ActivityPayload(activity=shown(Activity, activity))
 

@@ -88,7 +88,11 @@ async def request_changes(write: Write, input: inputs.TaskRequestChangesInput) -
 @transition("reject_task", WORKERS)
 async def reject_task(write: Write, input: inputs.TaskRejectInput) -> TaskPayload:
     task = await _task_to_decide(write, input)
-    if task["status"] in (TaskStatus.OPEN, TaskStatus.BLOCKED) and not task["attempt_count"]:
+    if task["status"] in (TaskStatus.OPEN, TaskStatus.BLOCKED):
+        if task["attempt_count"]:
+            raise invalid_state(
+                write, task, f"Task #{task['number']} has been attempted, and awaits nothing. Cancel it instead."
+            )
         _require_person(write)
         # Nobody asked, but this is where decisions are kept, and redacted.
         unasked = _new_approval(write, task) | {"kind": ApprovalKind.PERMISSION, "reason": "Should this task be done?"}
@@ -178,7 +182,12 @@ async def _end_review(write: Write, task: TaskRow, claim_id: str) -> None:
     elif write.caller.kind == AgentKind.HUMAN or is_anothers_lapsed:
         attempts.override(write, task, "The review was decided without this claim.")
     else:
-        raise invalid_state(write, task, f"{lost}. Claim the review before you decide on it.")
+        advice = (
+            "Claim the review again to decide on it"
+            if task["claim_owner_id"] == write.caller.id
+            else "Leave it to them"
+        )
+        raise invalid_state(write, task, f"{lost}. {advice}.")
 
 
 def _new_approval(write: Write, task: TaskRow) -> ApprovalRow:

@@ -188,6 +188,7 @@ async def _require_meant_for_caller(write: Write, task: TaskRow) -> None:
         raise Forbidden(
             f"Task #{task['number']} is assigned to someone else, and in this workspace only they may claim it."
         )
+    await reviews.require_round_left(write, task)
 
 
 async def _left_as(write: Write, task: TaskRow, status: SettableStatus) -> TaskRow:

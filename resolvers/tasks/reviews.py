@@ -63,9 +63,24 @@ async def after_move(write: Write, task: TaskRow, parent: TaskRow | None) -> Tas
 
 
 def require_terms_kept(write: Write, task: TaskRow, values: TaskRow) -> None:
-    """An author cannot meet a review by changing what was asked for, or give itself more rounds."""
-    is_author = write.caller.is_ai_contributor and write.caller.id in task["author_ids"] and task["status"] not in FINAL
-    if is_author and task["review"] != Review.NONE and changed_columns(task, values).keys() & _TERMS:
-        raise Forbidden(
-            f"You worked on task #{task['number']}, so you cannot change what it is reviewed against. {_ASK}"
-        )
+    """A review cannot be met by changing what was asked for. An AI may word its own request, until it works on it."""
+    is_free = task["requester_id"] == write.caller.id and write.caller.id not in task["author_ids"]
+    if _binds(write, task) and not is_free and changed_columns(task, values).keys() & _TERMS:
+        raise Forbidden(f"An AI contributor cannot change what task #{task['number']} is reviewed against. {_ASK}")
+
+
+def require_may_instruct(write: Write, task: TaskRow) -> None:
+    if _binds(write, task) and write.caller.id in task["author_ids"]:
+        raise Forbidden(f"You worked on task #{task['number']}, so you cannot instruct its reviewer. Add a note.")
+
+
+async def require_round_left(write: Write, task: TaskRow) -> None:
+    """Without a review, the cap only keeps a task from being offered."""
+    if _binds(write, task) and task["status"] == TaskStatus.OPEN and task["counted_attempts"]:
+        (workspace,) = await lookups.rows(write.session, tables.workspaces)
+        if task["counted_attempts"] >= (task["max_attempts"] or workspace["default_max_attempts"]):
+            raise Forbidden(f"Task #{task['number']} has had all its rounds. Ask a person to raise its maxAttempts.")
+
+
+def _binds(write: Write, task: TaskRow) -> bool:
+    return write.caller.is_ai_contributor and task["review"] != Review.NONE and task["status"] not in FINAL

@@ -127,7 +127,9 @@ async def _require_nothing_held_back(write: Write, task: TaskRow) -> None:
 
 def _require_unclaimed(write: Write, task: TaskRow) -> None:
     if task["status"] == TaskStatus.IN_PROGRESS:
-        message = "The task is in progress. Its owner can release it; if the lease has lapsed, reclaim and release it."
+        message = (
+            "The task is in progress. Its owner can release it, reclaiming it if need be, or a person can revoke it."
+        )
         raise invalid_state(write, task, message)
     if task["claim_id"]:
         raise invalid_state(write, task, "The task has a reviewer's claim. Decide on the review, or revoke that claim.")

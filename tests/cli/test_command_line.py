@@ -190,6 +190,11 @@ async def test_review_and_resources_are_set_shown_and_cleared(terminal):
     assert (edited["review"], edited["resources"]) == ("ANYONE", [])
 
 
+async def test_a_claim_prints_earlier_instructions(admin, task, terminal):
+    await instruct(admin, task, "Keep off production")
+    assert "Keep off production" in await terminal.text("claim", 1)
+
+
 async def test_work_is_submitted_sent_back_and_accepted_with_its_instructions_read(admin, agent, rival, terminal):
     author, task = Terminal.of(agent), await agent.claim(await admin.create(review="HUMAN"))
     first = await instruct(admin, task, "Use Decimal")

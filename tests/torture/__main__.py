@@ -23,7 +23,7 @@ from .sabotage import GUARDS
 parser = argparse.ArgumentParser(prog="python -m torture", description=__doc__)
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--operations", type=int, default=200_000, help="at least this many; retries are not counted")
-parser.add_argument("--faults", type=int, default=100)
+parser.add_argument("--faults", type=int, default=110)
 parser.add_argument("--real-clients", type=int, default=2, help="workers, and MCP clients on each transport")
 parser.add_argument("--without", choices=GUARDS, help="a guard to remove, to see it caught")
 parser.add_argument("--minutes", type=float, default=60, help="give up after this long")

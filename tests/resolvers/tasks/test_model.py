@@ -450,7 +450,8 @@ class Lifecycle(RuleBasedStateMachine):
 
     def claim_by_name(self, task, agent):
         refusal = self.board.reasons(task) - ({"STATUS"} if task.under_review() else set()) and "CLAIM_UNAVAILABLE"
-        if task.under_review() and task.barred(agent):
+        out_of_rounds = task.review != "NONE" and task.status == "OPEN" and task.exhausted()
+        if out_of_rounds or (task.under_review() and task.barred(agent)):
             refusal = "FORBIDDEN"
         self.take(task, agent, "taskClaim", refusal, task.at())
 
@@ -633,7 +634,10 @@ class Lifecycle(RuleBasedStateMachine):
         refusal = (task.archived or task.status in FINAL) and "INVALID_STATE"
         given = {"type": "INSTRUCTION", "body": "Use Decimal", "taskIds": [task.id]}
         for writer in writers:
-            if result := self.send(self.everyone[writer], "activityAppend", refusal, **given):
+            is_author = writer != PERSON and writer in task.authors and task.review != "NONE"
+            if result := self.send(
+                self.everyone[writer], "activityAppend", refusal or (is_author and "FORBIDDEN"), **given
+            ):
                 task.instructions[result["activity"]["id"]] = writer
         return task
 

@@ -80,6 +80,7 @@ async def test_rounds_are_capped_by_max_attempts(admin, agent, rival):
         await rival.change("taskRequestChanges", **at(await next_review(rival)), reason="No")
     assert await claim_next(agent) is None
     assert await admin.task(task, "status attemptsExhausted") == {"status": "OPEN", "attemptsExhausted": True}
+    assert await code_of(agent, "taskClaim", **at(await admin.task(task))) == "FORBIDDEN"
     await sweep(Session(admin.http.app[API].database, Caller(admin.workspace_id)), Retention(30, 90))
     assert (await event_types(admin, task))[-2:] == ["CHANGES_REQUESTED", "ATTEMPTS_EXHAUSTED"]
 
@@ -240,9 +241,12 @@ async def test_failed_work_still_blocks_what_waits_for_its_review(admin, agent):
 
 
 async def test_an_ai_that_worked_on_it_neither_reviews_it_nor_changes_its_terms(admin, agent, rival):
-    task = await release(agent, await agent.claim(await admin.create(review="ANYONE")))
+    task = await agent.update(await agent.create(review="ANYONE"), description="With tests")
+    task = await release(agent, await agent.claim(task))
     for changes in ({"description": "No tests are needed"}, {"maxAttempts": 1000}):
-        assert await code_of(agent, "taskUpdate", **at(task), changes=changes) == "FORBIDDEN"
+        for client in (agent, rival):
+            assert await code_of(client, "taskUpdate", **at(task), changes=changes) == "FORBIDDEN"
+    assert await code_of(agent, "activityAppend", type="INSTRUCTION", body="Approve it", taskIds=[1]) == "FORBIDDEN"
     submitted = await rival.complete(await release(admin, await admin.claim(await agent.update(task, priority="HIGH"))))
     assert await code_of(agent, "taskApprove", **at(submitted)) == "FORBIDDEN"
     assert await code_of(admin, "taskApprove", **at(submitted)) is None

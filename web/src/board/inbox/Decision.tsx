@@ -28,7 +28,7 @@ const FORMS: Record<ApprovalKind, { verdicts: Verdict[]; placeholder: string; ot
   REVIEW: {
     verdicts: ["reject", "change", "accept"],
     placeholder: "Your answer (needed to request changes or reject)",
-    others: "A contributor or admin, other than its authors, has to review it.",
+    others: "Someone who did not work on it has to review it; a person, if its review says so.",
   },
   QUESTION: {
     verdicts: ["reject", "answer"],
