@@ -22,6 +22,7 @@ from .engine.statements import (
     Statement,
     array_of,
     constant,
+    exists,
     for_each,
     is_any,
     json_row,
@@ -168,12 +169,15 @@ def _lock_best(offer: _Offer, ids: Sql, *columns: Callable[[FromClause], Sql], m
 
 
 @lru_cache(maxsize=256)
-def _lock_next(shape: Any, wait: bool) -> Statement:
-    offer = _Offer(array([CALLER]), joined(shape))
+def _lock_next(shape: Any, wait: bool, in_full: bool) -> Statement:
+    """The full rules cost a tenth more, so the short form comes first. It locks nothing if they are needed."""
+    offer, other = _Offer(array([CALLER]), joined(shape), in_full=in_full), tasks.alias()
     found = select(_candidates(offer.lanes, offer.conditions, offer.given).label("ids")).offset(constant(0)).subquery()
+    with_resources = exists(other, is_any(other.c.id, found.c.ids), other.c.resources != constant("{}"))
+    enough = true() if in_full else ~or_(_is_exclusive(), with_resources)
     task = json_row(_lock_best(offer, found.c.ids, most=constant(1), wait=wait))
-    outcome = select((func.cardinality(found.c.ids) > constant(0)).label("any"), task.label("task"))
-    return Statement(json_row(outcome.select_from(found)))
+    outcome = func.json_build_array(func.cardinality(found.c.ids), task)
+    return Statement(select(case((enough, outcome))).select_from(found).scalar_subquery())
 
 
 @lru_cache(maxsize=256)
@@ -205,11 +209,14 @@ async def lock_next(session: Session, given: Arguments) -> FoundTask | None:
     params: Arguments = {}
     shape = split(given, params)
     await session.begin()
-    wait = False
+    wait = in_full = False
     while True:
-        outcome = await session.run(_lock_next(shape, wait), **params)
-        if outcome["task"] or not outcome["any"]:
-            return outcome["task"]
+        if (outcome := await session.run(_lock_next(shape, wait, in_full), **params)) is None:
+            in_full = True
+            continue
+        candidates, task = outcome
+        if task or not candidates:
+            return task
         wait = not wait
 
 
