@@ -27,7 +27,7 @@ from .options import AsJson, Key, Lease, Revision, Task, without_nulls
 
 app = typer.Typer()
 
-Payload = TypeVar("Payload", api.Written, api.Claimed)
+Payload = TypeVar("Payload", api.Taken, api.Claimed)
 _Write = WriteOperation[api.Written]
 
 Reason = Annotated[str, options.text("--reason", "-m", help="Why, for whoever comes next.")]
