@@ -60,7 +60,7 @@ async def board(admin, agent, rival):
     await admin.create("Task with less than its parent", parentId=plan["id"], review="NONE")
     await agent.complete(await admin.create("Task with no review", review="NONE"))
 
-    rounds = await agent.claim(await admin.create("Task of several rounds", resources=["a.py", "b.py"], maxAttempts=1))
+    rounds = await agent.claim(await admin.create("Task of several rounds", resources=["a.py", "b.py"], maxAttempts=2))
     await agent.do("attemptReport", id=rounds["id"], claimId=rounds["claim"]["id"], progress="Half", output="1\n2\n")
     rounds = await send_back(rival, await rival.claim(await agent.complete(rounds, "First")))
     await instruct(admin, rounds)
@@ -102,7 +102,7 @@ async def test_a_board_with_all_of_them_is_restored(admin, board, target, monkey
 
 
 async def test_large_rounds_are_split_and_an_early_author_still_cannot_review(admin, agent, rival, target):
-    task = await admin.create("Task", review="ANYONE")
+    task = await admin.create("Task", review="ANYONE", maxAttempts=50)
     task = await send_back(admin, await rival.complete(task, "Early"))
     for number in range(30):
         task = await send_back(admin, await agent.complete(task, f"{number} " + "🙂" * 99_000))
