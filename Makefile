@@ -12,7 +12,9 @@ export PATH := $(CURDIR)/web/.node/bin:$(PATH)
 run: $(INSTALLED)
 	@exec $(BIN)/claimboard serve $(ARGS)
 
+# Tests start hundreds of processes, which would each compile the source where Python is told not to cache it.
 test: $(INSTALLED)
+	@$(BIN)/python -m compileall -q cli client domain migrations persistence resolvers schema server
 	$(BIN)/pytest -n 2 $(ARGS)
 
 bench: $(INSTALLED)
