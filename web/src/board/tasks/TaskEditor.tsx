@@ -83,13 +83,22 @@ interface Binding {
   onChange(event: { target: { value: string } }): void;
 }
 
+/** Reads for itself: when the answer rendered the whole form again, a letter typed at that moment could be lost. */
+function Assignable({ assignee }: { assignee?: EditableFragment["assignedAgent"] }) {
+  const workers = useWorkers();
+  const assignable = assignee && !workers.some(({ id }) => id === assignee.id) ? [assignee, ...workers] : workers;
+  return assignable.map(({ id, name }) => (
+    <option key={id} value={id}>
+      {name}
+    </option>
+  ));
+}
+
 function Fields({ task, opened, edits, setEdits }: FieldsProps) {
   const prefix = useId();
   const { plans } = useViewer();
-  const workers = useWorkers();
   const [saved, original] = [draftOf(task), draftOf(opened)];
   const assignee = task?.assignedAgent;
-  const assignable = assignee && !workers.some(({ id }) => id === assignee.id) ? [assignee, ...workers] : workers;
   const settable = SETTABLE_STATUSES.some((status) => status === saved.status);
   // Saving replaces the whole list, so part of one cannot be edited.
   const allBlockersKnown = !task || task.blockedBy.totalCount === task.blockedBy.nodes.length;
@@ -149,11 +158,7 @@ function Fields({ task, opened, edits, setEdits }: FieldsProps) {
             {field("assignedAgentId", "Assignee", (binding) => (
               <select {...binding}>
                 <option value="">Anyone</option>
-                {assignable.map(({ id, name }) => (
-                  <option key={id} value={id}>
-                    {name}
-                  </option>
-                ))}
+                <Assignable assignee={assignee} />
               </select>
             ))}
             {field("budgetUsd", "Budget in dollars", (binding) => (
