@@ -1,4 +1,4 @@
-"""Runs the benchmarks on a local PostgreSQL of their own. The last line is the ratios to the peer, as JSON."""
+"""Runs the benchmarks on a local PostgreSQL of their own. The last line is the ratios to the peers, as JSON."""
 
 import argparse
 import gc
@@ -11,14 +11,20 @@ from pathlib import Path
 
 from claimboard.persistence.local.cluster import local_postgres
 
-from . import coordination, live, scale, soak, versus
+from . import coordination, drain, live, scale, soak, versus
 
-USUAL = {"scale": scale.run, "coordination": coordination.run, "live": live.run, "versus": versus.run}
+USUAL = {
+    "scale": scale.run,
+    "coordination": coordination.run,
+    "live": live.run,
+    "drain": drain.run,
+    "versus": versus.run,
+}
 PARTS = USUAL | {"soak": soak.run}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all but soak")
-parser.add_argument("--keep", type=Path, help="a directory in which seeded data and the peer are kept between runs")
+parser.add_argument("--keep", type=Path, help="a directory in which seeded data and the peers are kept between runs")
 parser.add_argument("--rounds", type=int, default=5)
 parser.add_argument("--seconds", type=int, default=4, help="the length of a round")
 parser.add_argument("--minutes", type=int, default=10, help="the length of the soak")

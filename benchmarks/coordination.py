@@ -90,7 +90,7 @@ async def plan_seconds(admin):
 
 
 async def measure(server, database_url, rounds):
-    tokens = await stand.admin_tokens(database_url, 2)
+    tokens = [workspace["token"] for workspace in await stand.new_workspaces(database_url, 2)]
     async with aiohttp.ClientSession() as http:
         admin, planner = (Caller(http, server.url, token) for token in tokens)
         agents = [await admin.add_agent() for _ in range(64)]

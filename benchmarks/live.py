@@ -71,7 +71,7 @@ async def idle(admin, server, database_url):
 
 
 async def measure(servers, database_url):
-    (token,) = await stand.admin_tokens(database_url, 1)
+    token = (await stand.new_workspaces(database_url, 1))[0]["token"]
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as http:
         here, there = (Caller(http, server.url, token) for server in servers)
         await idle(here, servers[0], database_url)

@@ -35,7 +35,7 @@ async def follow(socket, heard):
 
 
 async def measure(server, database_url, minutes):
-    (token,) = await stand.admin_tokens(database_url, 1)
+    token = (await stand.new_workspaces(database_url, 1))[0]["token"]
     async with aiohttp.ClientSession() as http, AsyncExitStack() as stack, asyncio.TaskGroup() as group:
         admin, heard = Caller(http, server.url, token), []
         agents = [await admin.add_agent() for _ in range(AGENTS)]

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
+from statistics import median
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -22,6 +23,11 @@ AGENT, TEAM, RECORD, TASK = 1, 2, 3, 4
 
 def say(text):
     print(text, flush=True)
+
+
+def spread(rounds, key):
+    values = [each[key] for each in rounds]
+    return f"{median(values):,.0f} ({min(values):,.0f} to {max(values):,.0f})"
 
 
 def seeded_id(workspace, kind, number):
@@ -54,10 +60,10 @@ async def database(cluster_url, name, sizes, in_front=0):
         return url, json.loads(await cluster.fetchval(described, f"{name}_seed"))
 
 
-async def admin_tokens(url, count):
-    """Of new, empty workspaces."""
+async def new_workspaces(url, count):
+    """Each one's admin."""
     async with Database.connect(await setup.prepare(url), pool_size=1) as pool:
-        return [(await create_workspace(pool, "Benchmark"))["token"] for _ in range(count)]
+        return [await create_workspace(pool, "Benchmark") for _ in range(count)]
 
 
 async def _seed(url, sizes, in_front):
@@ -99,8 +105,12 @@ def claimboard(database_url, workers=1):
     return running(command, CLAIMBOARD_DATABASE_URL=database_url)
 
 
-def resident_megabytes(pid):
-    return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+def resident_megabytes(pid, figure="VmRSS"):
+    return int(re.search(rf"{figure}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
+def peak_megabytes(pid):
+    return resident_megabytes(pid, "VmHWM")
 
 
 def conda_program(name, spec, prefix):

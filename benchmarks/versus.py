@@ -8,21 +8,25 @@ import shutil
 import subprocess
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from statistics import median
 from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
+from claimboard.persistence.engine import setup
+
 from . import stand, workloads
-from .stand import HERE, say
+from .stand import HERE, say, spread
+from .wrk import Load
 
 SIZES = [140_000, 30_000, 14_000, 8_000, 4_000, 2_000, 2_000]
 CONNECTIONS = 16
-WORK = {"get": workloads.get, "page": workloads.page, "lifecycle": workloads.lifecycle}
 
 
 @contextmanager
-def peer(database_url, workspaces, directory):
+def peers(database_url, workspaces, directory):
+    """One with PostgreSQL's default planner settings, and one with Claimboard's."""
     node = stand.conda_program("node", "nodejs>=22", directory / "node")
     path = f"{node.parent}{os.pathsep}{os.environ['PATH']}"
     home = shutil.copytree(HERE / "peer", directory / "peer", dirs_exist_ok=True)
@@ -38,34 +42,10 @@ def peer(database_url, workspaces, directory):
     callers = {hashlib.sha256(w["token"].encode()).hexdigest(): w for w in workspaces}
     url = urlsplit(database_url)._replace(netloc="peer:peer@localhost").geturl()
     settings = {"NODE_ENV": "production", "GRAPHILE_ENV": "production", "DATABASE_URL": url}
-    with stand.running([node, home / "server.js"], CALLERS=json.dumps(callers), **settings) as server:
-        yield server
-
-
-def write_requests(path, requests):
-    lines = [
-        f"{token}\t{expected}\t{json.dumps({'query': ' '.join(query.split()), 'variables': variables})}\n"
-        for token, expected, query, variables in requests
-    ]
-    path.write_text("".join(lines))
-    return path
-
-
-def load(server, requests_file, seconds):
-    in_sequence = "lifecycle" in requests_file.name
-    options = [f"-c{CONNECTIONS}", f"-t{CONNECTIONS if in_sequence else 1}", f"-d{seconds}s", "--timeout=10s"]
-    command = [
-        "wrk",
-        *options,
-        "-s",
-        HERE / "load.lua",
-        server.url,
-        requests_file,
-        "sequence" if in_sequence else "any",
-    ]
-    result = json.loads(subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()[-1])
-    assert result["failures"] == 0 and result["rate"] > 0, f"{requests_file.name}: {result}"
-    return result
+    start = partial(stand.running, [node, home / "server.js"], CALLERS=json.dumps(callers), **settings)
+    ours = " ".join(f"-c {name}={value}" for name, value in setup.PLANNER_SETTINGS.items())
+    with start() as by_default, start(PGOPTIONS=ours) as like_ours:
+        yield {"default": by_default, "Claimboard's": like_ours}
 
 
 def comparable(value, name=""):
@@ -100,41 +80,53 @@ def subscriber(server, token):
             curl.terminate()
 
 
-def spread(rounds, key):
-    values = [each[key] for each in rounds]
-    return f"{median(values):,.0f} ({min(values):,.0f} to {max(values):,.0f})"
-
-
-def race(name, sides, options):
-    """`sides` are two servers, each with its file of requests. They take turns at going first."""
-    for side in sides:
-        load(*side, 2 * options.seconds)
+def race(name, ours, peers, requests, options, **how):
+    """Against the peer whose settings did better in the warm-up. The two take turns at going first."""
+    our_load = Load(ours.url, list(requests(peer=False)), **how)
+    loads = {settings: Load(peer.url, list(requests(peer=True)), **how) for settings, peer in peers.items()}
+    for load in (our_load, *loads.values()):
+        load.run(options.seconds)
+    settings = max(loads, key=lambda settings: loads[settings].run(options.seconds)["rate"])
+    sides = our_load, loads[settings]
     our, their = rounds = [], []
     for number in range(options.rounds):
         for side in (1, 0) if number % 2 else (0, 1):
-            rounds[side].append(load(*sides[side], options.seconds))
+            rounds[side].append(sides[side].run(options.seconds))
     ratio = round(median(a["rate"] / b["rate"] for a, b in zip(our, their, strict=True)), 2)
-    cells = [name, spread(our, "rate"), spread(their, "rate"), ratio, spread(our, "p99"), spread(their, "p99")]
+    cells = [
+        name,
+        spread(our, "rate"),
+        spread(their, "rate"),
+        ratio,
+        spread(our, "p99"),
+        spread(their, "p99"),
+        settings,
+    ]
     say(f"| {' | '.join(map(str, cells))} |")
     return ratio
 
 
 def run(cluster_url, directory, options):
-    url, workspaces = asyncio.run(stand.database(cluster_url, "versus", SIZES))
+    url, seeded = asyncio.run(stand.database(cluster_url, "versus", SIZES))
+    workspaces = seeded + asyncio.run(stand.new_workspaces(url, CONNECTIONS - len(seeded)))
+    reads = {"get": partial(workloads.get, seeded), "page": partial(workloads.page, seeded)}
+    in_one, in_each = partial(workloads.lifecycle, seeded[:1]), partial(workloads.lifecycle, workspaces)
+    writes = {"lifecycle": (in_one, CONNECTIONS), "lifecycle_spread": (in_each, CONNECTIONS)}
+    writes["lifecycle_alone"] = in_one, 1
     ratios = {}
-    with stand.claimboard(url) as ours, peer(url, workspaces, directory) as theirs:
-        say("| Work | Claimboard, requests/s | PostGraphile | Ratio | p99 ms | PostGraphile's |\n" + "| --- " * 6 + "|")
-        for name, work in WORK.items():
-            if name != "lifecycle":
-                for our, their in islice(zip(work(workspaces, False), work(workspaces, True), strict=True), 100):
-                    assert answer(ours, *our) == answer(theirs, *their), f"the servers answer {name} differently"
-            sides = [
-                (server, write_requests(directory / f"{name}-{is_peer}.txt", work(workspaces, is_peer)))
-                for server, is_peer in ((ours, False), (theirs, True))
-            ]
-            ratios[name] = race(f"`{name}`", sides, options)
-        with subscriber(ours, workspaces[0]["token"]):
-            race("`lifecycle`, with a subscriber", sides, options)
-        memory = [stand.resident_megabytes(server.pid) for server in (ours, theirs)]
-        say(f"\nResident memory after the load: {memory[0]:.0f} MB, against {memory[1]:.0f} MB.\n")
+    with stand.claimboard(url) as ours, peers(url, workspaces, directory) as theirs:
+        headings = (
+            "Work | Claimboard, requests/s | PostGraphile | Ratio | p99 ms | PostGraphile's | Its planner settings"
+        )
+        say(f"| {headings} |\n" + "| --- " * 7 + "|")
+        for name, requests in reads.items():
+            for our, their in islice(zip(requests(peer=False), requests(peer=True), strict=True), 100):
+                assert answer(ours, *our) == answer(theirs["default"], *their), f"the servers answer {name} differently"
+            ratios[name] = race(f"`{name}`", ours, theirs, requests, options)
+        for name, (requests, connections) in writes.items():
+            ratios[name] = race(f"`{name}`", ours, theirs, requests, options, connections=connections, in_sequence=True)
+        with subscriber(ours, seeded[0]["token"]):
+            race("`lifecycle`, with a subscriber", ours, theirs, in_one, options, in_sequence=True)
+        our_memory, *their_memory = (stand.peak_megabytes(server.pid) for server in (ours, *theirs.values()))
+        say(f"\nResident memory at its highest: {our_memory:.0f} MB, against {min(their_memory):.0f} MB.\n")
     return ratios

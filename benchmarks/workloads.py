@@ -1,4 +1,4 @@
-"""The same three pieces of work, in each server's schema. A request is (token, expected text, query, variables)."""
+"""The same work, in each server's schema. A request is (tokens, expected text, query, variables)."""
 
 import random
 from itertools import product
@@ -7,6 +7,7 @@ from .stand import TASK, seeded_id
 
 _FIELDS = "id number revision title status priority dueAt createdAt"
 _ATTEMPT = "id number state claimedAt endedAt"
+_CLAIMED = "... on TaskPayload { task { taskId: id revision status claim { claimId: id expiresAt } } }"
 
 OUR_TASK = f"""{_FIELDS} links {{ record {{ id type name }} }}
     attempts {{ nodes {{ {_ATTEMPT} owner {{ id name }} }} }}"""
@@ -49,6 +50,8 @@ def page(workspaces, peer):
 
 
 def lifecycle(workspaces, peer):
+    """Connections take the workspaces in turn."""
+    tokens = ",".join(workspace["token"] for workspace in workspaces)
     held = {"id": "<task>", "claimId": "<claim>"}
     outcome = {"taskId": "<task>"} if peer else {"taskIds": ["<task>"], "type": "TASK_OUTCOME"}
     steps = [
@@ -66,6 +69,20 @@ def lifecycle(workspaces, peer):
         elif peer:
             selection = "result { taskId: rowId revision status claimId claimExpiresAt }"
         else:
-            selection = "... on TaskPayload { task { taskId: id revision status claim { claimId: id expiresAt } } }"
-        query = f"mutation ($input: {name[0].upper()}{name[1:]}Input!) {{ {name}(input: $input) {{ {selection} }} }}"
-        yield workspaces[0]["token"], expected, query, {"input": given | {"idempotencyKey": "<key>"}}
+            selection = _CLAIMED
+        yield tokens, expected, *_mutation(name, selection, given)
+
+
+def drain(tokens):
+    done = {"id": "<task>", "claimId": "<claim>", "expectedRevision": 2, "outcome": {"body": "It is done"}}
+    yield (
+        ",".join(tokens),
+        '"IN_PROGRESS"',
+        *_mutation("taskClaimNext", f"{_CLAIMED} ... on MutationError {{ code }}", {}),
+    )
+    yield ",".join(tokens), '"COMPLETED"', *_mutation("taskComplete", _CLAIMED, done)
+
+
+def _mutation(name, selection, given):
+    query = f"mutation ($input: {name[0].upper()}{name[1:]}Input!) {{ {name}(input: $input) {{ {selection} }} }}"
+    return query, {"input": given | {"idempotencyKey": "<key>"}}

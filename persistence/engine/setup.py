@@ -20,15 +20,17 @@ from . import connections, privileges
 
 _SETUP_LOCK = 0x636C61696D
 
-_LOGIN_SETTINGS = {
-    # Every statement is written for index scans and nested loops. With the alternatives off, one plan suits all
-    # values, so each statement is planned only once.
+# Every statement is written for index scans and nested loops. With the alternatives off, one plan suits all values, so
+# each statement is planned only once.
+PLANNER_SETTINGS = {
     "plan_cache_mode": "force_generic_plan",
     "enable_seqscan": "off",
     "enable_hashjoin": "off",
     "enable_mergejoin": "off",
     "random_page_cost": "1.1",
     "jit": "off",
+}
+_LOGIN_SETTINGS = PLANNER_SETTINGS | {
     "statement_timeout": "30s",
     "lock_timeout": "15s",
     # A server that hangs within a transaction gives up its locks.
