@@ -4,7 +4,7 @@ from ...domain import limits, timestamps
 from ...domain.refusals import ClaimLost, Forbidden
 from ...domain.rows import AttemptRow, TaskRow
 from ...domain.rules import has_lapsed
-from ...domain.vocabulary import AgentKind, AttemptState, EventType, Review, TaskStatus, UnclaimableReason
+from ...domain.vocabulary import AgentKind, AttemptState, EventType, TaskStatus, UnclaimableReason
 from ...persistence import tables
 from ...persistence.engine import effects
 from ...schema.payloads import TaskPayload
@@ -46,7 +46,8 @@ async def start(write: Write, task: TaskRow, lease_seconds: int, override_reason
     if not attempt["is_review"]:
         # Earlier instructions lead the handoff.
         values["unread_instruction_ids"] = []
-        if task["review"] != Review.NONE and write.caller.kind == AgentKind.AI:
+        # Whatever its review, since that can be raised later.
+        if write.caller.kind == AgentKind.AI:
             values["author_ids"] = list(dict.fromkeys([*task["author_ids"], write.agent_id]))
     if task["claim_id"]:
         values |= override(write, task, override_reason)

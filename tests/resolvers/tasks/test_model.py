@@ -318,10 +318,7 @@ class Lifecycle(RuleBasedStateMachine):
     def taken(self, task, agent):
         after = {"status": task.left_as("IN_PROGRESS"), "owner": agent, "expired": False, "attempted": True}
         if not task.under_review():
-            after |= {
-                "read": len(task.instructions),
-                "authors": task.authors | ({agent} if task.review != "NONE" else set()),
-            }
+            after |= {"read": len(task.instructions), "authors": task.authors | {agent}}
         return after | task.counting(task.expired)
 
     def take(self, task, agent, mutation, refusal, given):

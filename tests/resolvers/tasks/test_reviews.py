@@ -149,6 +149,8 @@ async def test_a_review_that_no_reviewer_can_finish_is_given_up_on(admin, agent,
         assert (await release(rival, await next_review(rival)))["status"] == "AWAITING_APPROVAL"
     assert await next_review(rival) is None
     assert await admin.titles(attemptsExhausted=True) == [task["title"]]
+    await sweep(Session(admin.http.app[API].database, Caller(admin.workspace_id)), Retention(30, 90))
+    assert (await event_types(admin, task))[-1] == "ATTEMPTS_EXHAUSTED"
 
 
 async def test_a_reviewer_cannot_finish_the_task_as_a_worker_would(rival, submitted):
@@ -250,6 +252,14 @@ async def test_an_ai_that_worked_on_it_neither_reviews_it_nor_changes_its_terms(
     submitted = await rival.complete(await release(admin, await admin.claim(await agent.update(task, priority="HIGH"))))
     assert await code_of(agent, "taskApprove", **at(submitted)) == "FORBIDDEN"
     assert await code_of(admin, "taskApprove", **at(submitted)) is None
+
+
+async def test_an_ai_that_worked_on_it_before_it_needed_review_is_an_author_too(admin, agent, rival):
+    task = await admin.update(await release(agent, await agent.claim(await agent.create())), review="ANYONE")
+    assert await code_of(agent, "taskUpdate", **at(task), changes={"description": "Less"}) == "FORBIDDEN"
+    submitted = await rival.complete(task)
+    assert await next_review(agent) is None
+    assert await code_of(agent, "taskApprove", **at(submitted)) == "FORBIDDEN"
 
 
 async def test_a_reviewers_checkpoint_is_not_the_authors(admin, agent, rival):
