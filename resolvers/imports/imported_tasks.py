@@ -1,6 +1,5 @@
 """Tasks that arrive with a past: dates, a final status, attempts and approvals, but never a live claim."""
 
-from collections.abc import Iterable
 from typing import TypeVar
 
 from sqlalchemy import Column
@@ -62,7 +61,10 @@ async def add(write: Write, ledger: Ledger, numbers: dict[str, int]) -> None:
         task, blocker_ids = _task(write, ledger, entry, numbers[path]), ledger.ids_of("tasks", entry.blocked_by_refs)
         review = entry.review or (Review.NONE if entry.status in FINAL else None)
         drafts.append(create.Draft(task, blocker_ids, review, entry.external_id, f"{path}.parentRef"))
-    await _bar_ai_workers(write, ledger, zip(entries.values(), (draft.task for draft in drafts), strict=True))
+    by_task = zip(entries.values(), drafts, strict=True)
+    await _add_ai_authors(
+        write, ledger, [(each, task) for entry, (task, *_) in by_task for each in entry.attempts or ()]
+    )
     named = {task_id for draft in drafts for task_id in (draft.task["parent_id"], *draft.blocker_ids) if task_id}
     stored = await ledger.stored_tasks(named - {draft.task["id"] for draft in drafts})
     (workspace,) = await lookups.rows(write.session, tables.workspaces)
@@ -80,7 +82,13 @@ async def add(write: Write, ledger: Ledger, numbers: dict[str, int]) -> None:
 async def add_history(write: Write, ledger: Ledger) -> None:
     """Attempts and approvals that follow their task. Each fills a gap below the latest that came within it."""
     batch = ledger.batch
-    for attempt, task, number in await _in_gaps(write, ledger, "attempts", batch.attempts, tables.attempts.c.number):
+    attempts = await _in_gaps(write, ledger, "attempts", batch.attempts, tables.attempts.c.number)
+    for task in await _add_ai_authors(write, ledger, [(attempt, task) for attempt, task, _ in attempts]):
+        seen: TaskRow = {"id": task["id"], "revision": task["revision"]}
+        write.effects.update_unchanged(tables.tasks, {"author_ids": task["author_ids"]}, seen)
+        # At once, since gathered updates would each add a clause to one statement.
+        await write.effects.apply()
+    for attempt, task, number in attempts:
         _add_attempt(write, ledger, attempt, task, number)
     revision = tables.approvals.c.task_revision
     for approval, task, number in await _in_gaps(write, ledger, "approvals", batch.approvals, revision):
@@ -141,23 +149,25 @@ def _task(write: Write, ledger: Ledger, entry: ImportedTask, number: int) -> Tas
     return create.new_task(write, entry, values)
 
 
-async def _bar_ai_workers(write: Write, ledger: Ledger, imported: Iterable[tuple[ImportedTask, TaskRow]]) -> None:
-    worked = [
-        (task, ledger.ids["agents"][attempt.owner_ref])
-        for entry, task in imported
-        for attempt in entry.attempts or ()
-        if entry.review not in (None, Review.NONE) and not attempt.is_review
-    ]
+async def _add_ai_authors(
+    write: Write, ledger: Ledger, attempts: list[tuple[ImportedAttempt, TaskRow]]
+) -> list[TaskRow]:
+    """An AI that has worked on a task may not review it. Returns the tasks whose rows gained an author."""
+    worked = [(task, ledger.ids["agents"][attempt.owner_ref]) for attempt, task in attempts if not attempt.is_review]
     workers = await lookups.by_id(write.session, tables.agents, (agent_id for _, agent_id in worked))
+    changed: dict[str, TaskRow] = {}
     for task, agent_id in worked:
         if workers[agent_id]["kind"] == AgentKind.AI and agent_id not in task["author_ids"]:
             task["author_ids"].append(agent_id)
+            changed[task["id"]] = task
+    return list(changed.values())
 
 
 def _author_refs(ledger: Ledger, approvals: list[ImportedApproval]) -> list[str | None]:
-    submitters = {approval.outcome_ref: approval.requested_by_ref for approval in approvals if approval.outcome_ref}
+    submitters = [approval.requested_by_ref for approval in approvals if approval.outcome_ref]
+    outcome_refs = {approval.outcome_ref for approval in approvals}
     activities = ledger.batch.activities if submitters else None
-    return [*submitters.values(), *(each.author_ref for each in activities or () if each.external_id in submitters)]
+    return [*submitters, *(each.author_ref for each in activities or () if each.external_id in outcome_refs)]
 
 
 def _add_outcome(write: Write, task: TaskRow, resolution: str | None) -> None:

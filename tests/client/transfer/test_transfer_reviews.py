@@ -11,7 +11,7 @@ from claimboard.resolvers.core.writes import new_id
 from claimboard.server.app import create_app
 from claimboard.server.settings import Settings
 from clients import Client, at, holding
-from coordination import ask_approval, code_of, instruct
+from coordination import ask_approval, code_of, instruct, release
 from terminals import Terminal
 from transfers import comparable, exported, imported, read
 from transfers import target as target
@@ -115,6 +115,25 @@ async def test_large_rounds_are_split_and_an_early_author_still_cannot_review(ad
     assert await code_of(await twin(target, "A rival"), "taskApprove", **at(task)) == "FORBIDDEN"
     await target.do("taskApprove", **at(task))
     assert await target.task(task, "outcome { body }") == {"outcome": {"body": "Last"}}
+
+
+@pytest.mark.parametrize("size", [1_000_000, 1], ids=["together", "its history apart"])
+async def test_an_ai_that_only_worked_on_it_still_cannot_review(admin, agent, rival, target, monkeypatch, size):
+    monkeypatch.setattr(batches, "_BATCH_BYTES", size)
+    await agent.complete(await release(rival, await rival.claim(await admin.create(review="ANYONE"))))
+    await imported(target, await exported(admin))
+    worker = await twin(target, "A rival")
+    assert await code_of(worker, "taskApprove", **at(await target.task({"id": 1}))) == "FORBIDDEN"
+
+
+async def test_each_submitter_of_one_outcome_still_cannot_review(admin, agent, rival, target):
+    person, task = await admin.add_agent(kind="HUMAN", name="A person"), await admin.create(review="ANYONE")
+    outcome = (await rival.do("activityAppend", type="TASK_OUTCOME", body="Done", taskIds=[1]))["activity"]
+    task = await person.change("taskComplete", **holding(await person.claim(task)), outcomeId=outcome["id"])
+    await agent.do("taskComplete", **holding(await agent.claim(await send_back(admin, task))), outcomeId=outcome["id"])
+    await imported(target, await exported(admin))
+    submitter = await twin(target, "A person")
+    assert await code_of(submitter, "taskApprove", **at(await target.task({"id": 1}))) == "FORBIDDEN"
 
 
 async def test_a_batch_has_room_for_all_of_its_tasks_outcomes(admin, agent, monkeypatch):
