@@ -1,7 +1,7 @@
 """Importing a batch of things that were made elsewhere. It adds to the workspace, and edits nothing that is there."""
 
 from ...domain import limits
-from ...domain.rows import ActivityRow, AgentRow, RecordRow, UsageEntryRow
+from ...domain.rows import ActivityRow, AgentRow, RecordRow, TaskRow, UsageEntryRow
 from ...domain.validation import refuse_any
 from ...domain.vocabulary import ActivityType
 from ...persistence import tables
@@ -100,11 +100,15 @@ async def _add_activities(write: Write, ledger: Ledger) -> None:
         before = stored.get(activity["id"])
         if before and (arrived := [about[i] for i in activity["task_ids"] if i not in before["task_ids"]]):
             await activities.extend(write, before, arrived, activity["attempt_id"])
+            await _deliver_if_instruction(write, before, arrived)
     for path in ledger.new("activities", ledger.batch.activities):
         tasks = [about[task_id] for task_id in sent[path]["task_ids"]]
-        activity = activities.store(write, sent[path], tasks)
-        for task in tasks if activity["type"] == ActivityType.INSTRUCTION else ():
-            await instructions.deliver_imported(write, task, activity)
+        await _deliver_if_instruction(write, activities.store(write, sent[path], tasks), tasks)
+
+
+async def _deliver_if_instruction(write: Write, activity: ActivityRow, tasks: list[TaskRow]) -> None:
+    for task in tasks if activity["type"] == ActivityType.INSTRUCTION else ():
+        await instructions.deliver_imported(write, task, activity)
 
 
 async def _add_usage(write: Write, ledger: Ledger) -> None:

@@ -1,6 +1,6 @@
 import pytest
 from clients import at, holding, problem_fields
-from coordination import claim_next, code_of, collide, instruct, note, release
+from coordination import PAST, claim_next, code_of, collide, instruct, note, release
 
 DONE = {"outcome": {"body": "Done"}}
 
@@ -119,3 +119,24 @@ async def test_an_imported_one_stops_only_the_submission_that_it_came_after(admi
         ],
     )
     assert await unread(rival, await claim_next(rival, awaiting="REVIEW")) == ["Day 3", "Day 4"]
+
+
+async def test_an_imported_one_reaches_a_task_that_it_gains_later(admin, agent):
+    submitted = {"externalId": "r", "kind": "REVIEW", "state": "PENDING", "reason": "Review", "outcomeRef": "o"}
+    submitted |= {"requestedByRef": "a", "requestedAt": PAST}
+    instruction = {"externalId": "i", "type": "INSTRUCTION", "body": "Use Decimal", "taskRefs": ["early"]}
+    await admin.do(
+        "workspaceImport", source="old", tasks=[{"externalId": "early", "title": "Early"}], activities=[instruction]
+    )
+    late = {"externalId": "late", "title": "Late", "status": "AWAITING_APPROVAL", "review": "ANYONE"}
+    await admin.do(
+        "workspaceImport",
+        source="old",
+        agents=[{"externalId": "a", "name": "Author", "kind": "AI", "role": "CONTRIBUTOR"}],
+        tasks=[late | {"approvals": [submitted]}],
+        activities=[
+            {"externalId": "o", "type": "TASK_OUTCOME", "body": "Done", "taskRefs": ["late"]},
+            instruction | {"taskRefs": ["early", "late"]},
+        ],
+    )
+    assert await unread(agent, await claim_next(agent, awaiting="REVIEW")) == ["Use Decimal"]
