@@ -113,22 +113,29 @@ def create_plan(input: inputs.TaskCreateManyInput) -> WriteOperation[CreatedPlan
 class Claim_id(TypedDict):
     id: str
 
+class ActivityConnection_totalCount(TypedDict):
+    totalCount: int
+
 class ClaimedTask(TypedDict):
     revision: int
     claim: Claim_id | None
+    instructions: ActivityConnection_totalCount
 
 class Claimed(TypedDict):
     task: ClaimedTask
 
-_Claimed = ' fragment Claimed on TaskPayload { task { revision claim { id } } }'
+_Claimed = ' fragment Claimed on TaskPayload { task { revision claim { id } instructions: activities(type: INSTRUCTION, first: 1) { totalCount } } }'
 
 def claim(input: inputs.TaskClaimInput) -> WriteOperation[Claimed]:
     return WriteOperation('mutation Claim($input: TaskClaimInput!) { taskClaim(input: $input) { ...Claimed ...Refusal } }' + _Claimed + _Refusal, {'input': input})
 
-class Completed(TypedDict):
+class Ended(TypedDict):
     task: PlannedTask
 
-_Completed = ' fragment Completed on TaskPayload { task { ...PlannedTask } }'
+_Ended = ' fragment Ended on TaskPayload { task { ...PlannedTask } }'
 
-def complete(input: inputs.TaskCompleteInput) -> WriteOperation[Completed]:
-    return WriteOperation('mutation Complete($input: TaskCompleteInput!) { taskComplete(input: $input) { ...Completed ...Refusal } }' + _Completed + _PlannedTask + _Refusal, {'input': input})
+def complete(input: inputs.TaskCompleteInput) -> WriteOperation[Ended]:
+    return WriteOperation('mutation Complete($input: TaskCompleteInput!) { taskComplete(input: $input) { ...Ended ...Refusal } }' + _Ended + _PlannedTask + _Refusal, {'input': input})
+
+def release(input: inputs.TaskClaimReleaseInput) -> WriteOperation[Ended]:
+    return WriteOperation('mutation Release($input: TaskClaimReleaseInput!) { taskClaimRelease(input: $input) { ...Ended ...Refusal } }' + _Ended + _PlannedTask + _Refusal, {'input': input})

@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 from unicodedata import normalize
 
 from ...domain import limits
-from ...domain.vocabulary import OUTSTANDING, ErrorCode, TaskStatus
+from ...domain.vocabulary import OUTSTANDING, ErrorCode, SettableStatus, TaskStatus
 from .. import lookups
 from ..claims import HeldClaim
 from ..connection import Connection, Refused
@@ -19,6 +19,7 @@ from .backlog import Draft, Remarks
 from .upload import located
 
 _TICKED = "It was ticked off in the plan."
+_INSTRUCTED = "It has instructions, which a tick cannot have read. Claim it and complete it instead."
 
 
 class Planned(NamedTuple):
@@ -43,11 +44,14 @@ async def create(connection: Connection, drafts: list[Draft], name: str | None, 
     for where, draft in sorted(drafts, key=lambda entry: -len(path_of[entry.fields["ref"]])):
         if draft.get("status") == TaskStatus.COMPLETED and tasks[draft["ref"]]["status"] in OUTSTANDING:
             try:
-                tasks[draft["ref"]] = await _tick_off(connection, tasks[draft["ref"]])
+                task = tasks[draft["ref"]] = await _tick_off(connection, tasks[draft["ref"]])
             except Refused as refusal:
                 remarks.add(where, f"is ticked, but is left as it is. {refusal}")
-            if tasks[draft["ref"]]["status"] == TaskStatus.AWAITING_APPROVAL:
+                continue
+            if task["status"] == TaskStatus.AWAITING_APPROVAL:
                 remarks.add(where, "is ticked, but is not completed, since it awaits review or another decision.")
+            elif task["status"] == TaskStatus.OPEN:
+                remarks.add(where, f"is ticked, but is left open. {_INSTRUCTED}")
         elif draft.get("status") == TaskStatus.CANCELLED and tasks[draft["ref"]]["status"] in OUTSTANDING:
             remarks.add(where, "is cancelled in the file, but is left as it is. Cancel it with `claimboard edit`.")
     return Planned([tasks[draft["ref"]] for _, draft in drafts], created)
@@ -114,10 +118,18 @@ async def _create(connection: Connection, drafts: list[Draft]) -> api.CreatedPla
 
 
 async def _tick_off(connection: Connection, task: api.PlannedTask) -> api.PlannedTask:
+    """Completes or submits the task, or leaves it open if it has instructions, which its claim would count as read."""
     # Claiming submitted work would take its review.
     if task["status"] == TaskStatus.AWAITING_APPROVAL:
         return task
     claimed = (await connection.write(api.claim({"id": task["id"], "expectedRevision": task["revision"]})))["task"]
     assert claimed["claim"]
     claim = HeldClaim(connection, task["id"], claimed["claim"]["id"], claimed["revision"])
+    # Judged by the claim's own answer, since writing an instruction raises no revision.
+    if claimed["instructions"]["totalCount"]:
+        return await claim.write(
+            lambda held: api.release(
+                {**held, "status": SettableStatus.OPEN, "reason": _INSTRUCTED, "countsAsAttempt": False}
+            )
+        )
     return await claim.write(lambda held: api.complete({**held, "outcome": {"body": _TICKED}}))

@@ -5,6 +5,7 @@ import json
 import pytest
 from claimboard.cli import transfer_commands
 from clients import JSON_VALUES
+from coordination import instruct
 from terminals import Terminal
 
 CHECKLIST = """\
@@ -149,3 +150,11 @@ async def test_a_tick_only_submits_work_that_needs_review_and_says_so(plan, admi
         (remark,) = (await plan("- [x] Feed"))["remarks"]
         assert "awaits review" in str(remark)
     assert await tree(agent) == {"Feed": ("AWAITING_APPROVAL", None)}
+
+
+async def test_a_tick_does_not_pass_an_instruction(plan, admin):
+    await plan("- [ ] Feed")
+    await instruct(admin, {"id": 1}, "Not the fish")
+    (remark,) = (await plan("- [x] Feed"))["remarks"]
+    assert "has instructions" in str(remark)
+    assert await admin.task({"id": 1}, "status countedAttempts") == {"status": "OPEN", "countedAttempts": 0}
