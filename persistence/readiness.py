@@ -234,6 +234,11 @@ def unoffered_reasons(task: FromClause, held: Condition = holding_back, taken: C
     return case((awaits_agent, own + held(task) + reasons_where(passed_over)), else_=own)
 
 
+def assignment_is_exclusive() -> Sql:
+    workspace = workspaces.alias()
+    return query(workspace, workspace.c.exclusive_assignment).scalar_subquery()
+
+
 def _is_staffed(task: FromClause) -> Sql:
     """Whether the assignee of a task that is routed to a team, or anyone in that team, can work."""
     agent, member = agents.alias(), team_members.alias()
@@ -241,4 +246,7 @@ def _is_staffed(task: FromClause) -> Sql:
     def can_work(agent_id: Sql) -> Sql:
         return exists(agent, agent.c.id == agent_id, among(agent.c.role, WORKING_ROLES), agent.c.revoked_at.is_(None))
 
-    return or_(can_work(task.c.lane), exists(member, member.c.team_id == task.c.team_id, can_work(member.c.agent_id)))
+    # A task whose claim has lapsed is still its assignee's only if assignment is exclusive.
+    is_kept = and_(has_status(task, TaskStatus.IN_PROGRESS), assignment_is_exclusive())
+    assignee = case((is_kept, task.c.assigned_agent_id), else_=task.c.lane)
+    return or_(can_work(assignee), exists(member, member.c.team_id == task.c.team_id, can_work(member.c.agent_id)))
