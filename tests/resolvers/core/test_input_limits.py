@@ -92,6 +92,7 @@ async def test_lists_are_taken_up_to_their_limits(admin, task):
     for mutation, given, name, too_many, path in [
         ("taskCreate", {"title": "a"}, "links", links, "links"),
         ("taskCreate", {"title": "a"}, "labels", words, "labels"),
+        ("taskCreate", {"title": "a"}, "resources", words, "resources"),
         ("activityAppend", note, "sourceRefs", words, "sourceRefs"),
         ("activityAppend", note, "records", links[:20], "taskIds"),
     ]:

@@ -112,6 +112,25 @@ async def test_of_two_racing_decisions_one_stands(sql, admin, waiting):
     assert await approvals(admin, waiting) == [{"state": "APPROVED", "decision": None, "decidedBy": {"id": person.id}}]
 
 
+@pytest.mark.parametrize("status", ["OPEN", "BLOCKED"])
+@pytest.mark.parametrize(
+    ("role", "kind", "code"),
+    [
+        ("CONTRIBUTOR", "HUMAN", None),
+        ("ADMIN", "HUMAN", None),
+        ("CONTRIBUTOR", "AI", "FORBIDDEN"),
+        ("ADMIN", "AI", "FORBIDDEN"),
+        ("REQUESTER", "HUMAN", "FORBIDDEN"),
+        ("READER", "HUMAN", "FORBIDDEN"),
+    ],
+)
+async def test_who_may_reject_a_task_unasked(admin, status, role, kind, code):
+    other = await admin.add_agent(role, kind)
+    task = await admin.create(status=status, requesterId=other.id)
+    assert await code_of(other, "taskReject", **at(task), reason="No") == code
+    assert (await admin.task(task))["status"] == (status if code else "REJECTED")
+
+
 async def test_a_person_rejects_a_task_that_no_one_has_worked_on(admin, agent, task):
     assert await code_of(agent, "taskReject", **at(task), reason="No") == "FORBIDDEN"
     rejected = await admin.change("taskReject", **at(task), reason="A secret")

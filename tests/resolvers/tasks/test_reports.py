@@ -3,6 +3,7 @@ from contextlib import aclosing
 from claimboard.schema.root import schema
 from clients import holding
 from coordination import event_types, release
+from receivers import add_webhook, deliveries_of, queue, receiving
 from streams import cursor_now, over_sse
 
 REPORT = "attempts { nodes { progress output } }"
@@ -29,6 +30,16 @@ async def test_the_latest_report_wins_and_changes_nothing_else(admin, agent, cla
     await report(agent, claimed, progress=None)
     await agent.complete(claimed)
     assert (await admin.task(claimed, REPORT))["attempts"]["nodes"] == [{"progress": None, "output": "one"}]
+
+
+async def test_a_webhook_for_every_type_is_sent_no_report(admin, agent, task):
+    async with receiving() as receiver:
+        webhook = await add_webhook(admin, url=receiver.url)
+        await report(agent, await agent.claim(task), progress="Reading")
+        await queue(admin)
+        types = {delivery["payload"]["type"] for delivery in await deliveries_of(admin, webhook)}
+        await admin.send("webhookDelete", id=webhook["id"])
+    assert "TASK_CLAIMED" in types and "ATTEMPT_REPORTED" not in types
 
 
 async def test_output_is_cut_to_its_last_64_kib_of_whole_characters(agent, claimed):
