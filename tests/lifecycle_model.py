@@ -65,11 +65,6 @@ class Task:
         set_aside = self.status in OUTSTANDING and any(each.stopped() for each in self.line())
         return set_aside or self.status in ("FAILED", "REJECTED")
 
-    def meant_for(self):
-        if self.status == "OPEN" and self.assignee is not None:
-            return {self.assignee}
-        return TEAMS[self.team] if self.team else {0, 1}
-
     def exhausted(self):
         counted = self.counted_reviews if self.under_review() else self.counted
         return self.status in OUTSTANDING and counted + self.expired >= MAX_ATTEMPTS
@@ -110,6 +105,20 @@ class Task:
 
 class Board(list):
     """The rules, worked out from nothing each time."""
+
+    exclusive_assignment = False
+
+    def meant_for(self, task):
+        statuses = ("OPEN", "IN_PROGRESS") if self.exclusive_assignment else ("OPEN",)
+        if task.status in statuses and task.assignee is not None:
+            return {task.assignee}
+        return TEAMS[task.team] if task.team else {0, 1}
+
+    def forbids_claim(self, task, agent):
+        if task.under_review():
+            return task.barred(agent)
+        out_of_rounds = task.review != "NONE" and task.status == "OPEN" and task.exhausted()
+        return out_of_rounds or (self.exclusive_assignment and task.assignee not in (None, agent))
 
     def subtasks(self, task):
         return [each for each in self if each.parent is task]
@@ -166,12 +175,12 @@ class Board(list):
         """Why it is offered to no one."""
         if not (task.status == "OPEN" or task.expired):
             return self.reasons(task) - {"RESOURCE"}
-        passed_over = {"ATTEMPTS_EXHAUSTED": task.exhausted(), "EMPTY_TEAM": not task.meant_for()}
+        passed_over = {"ATTEMPTS_EXHAUSTED": task.exhausted(), "EMPTY_TEAM": not self.meant_for(task)}
         passed_over["RESOURCE"] = self.resource_unavailable(task)
         return self.reasons(task) | self.holds(task) | {reason for reason, applies in passed_over.items() if applies}
 
     def next_for(self, agent):
-        offers = [task for task in self if not self.needs(task) and agent in task.meant_for()]
+        offers = [task for task in self if not self.needs(task) and agent in self.meant_for(task)]
         return min(offers, key=self.place, default=None)
 
     def next_review_for(self, agent):

@@ -176,6 +176,20 @@ class Lifecycle(RuleBasedStateMachine):
         }
         self.edit(self.pick(number), changes, team=team, assignee=assignee)
 
+    @rule(exclusive=st.sampled_from([True, True, False]), team=st.sampled_from([*TEAMS, None]), assignee=agents)
+    def assign_and_abandon(self, exclusive, team, assignee):
+        """Whose a task is once its assignee's lease has lapsed depends on the workspace's setting."""
+        self.wait(self.admin.do("workspaceUpdate", changes={"exclusiveAssignment": exclusive}))
+        self.board.exclusive_assignment = exclusive
+        self.create(None, [], "HIGH", None, None, [])
+        task = self.board[-1]
+        changes = {"teamId": self.teams.get(team), "assignedAgentId": self.agents[assignee].id}
+        self.edit(task, changes, team=team, assignee=assignee)
+        self.claim_by_name(task, assignee)
+        self.lapse(task)
+        self.claim_next(1 - assignee)
+        self.claim_by_name(task, 1 - assignee)
+
     @rule(number=picks, budget=budgets)
     def set_budget(self, number, budget):
         self.edit(self.pick(number), {"budgetTokens": budget}, budget=budget)
@@ -222,8 +236,7 @@ class Lifecycle(RuleBasedStateMachine):
 
     def claim_by_name(self, task, agent):
         refusal = self.board.reasons(task) - ({"STATUS"} if task.under_review() else set()) and "CLAIM_UNAVAILABLE"
-        out_of_rounds = task.review != "NONE" and task.status == "OPEN" and task.exhausted()
-        if out_of_rounds or (task.under_review() and task.barred(agent)):
+        if self.board.forbids_claim(task, agent):
             refusal = "FORBIDDEN"
         self.take(task, agent, "taskClaim", refusal, task.at())
 
@@ -438,7 +451,7 @@ class Lifecycle(RuleBasedStateMachine):
         task = self.in_progress(number)
         given = {"id": task.id, "claimId": task.claim_id or str(uuid4()), "reason": "Why"}
         refusal = (not task.claim_id or self.board.resource_taken(task)) and "INVALID_STATE"
-        if task.claim_id and task.under_review() and task.barred(agent):
+        if task.claim_id and self.board.forbids_claim(task, agent):
             refusal = "FORBIDDEN"
         self.take(task, agent, "taskClaimTakeOver", refusal, given)
 
