@@ -2,6 +2,8 @@ import asyncio
 import json
 import re
 import signal
+import subprocess
+import sys
 
 import pytest
 import servers
@@ -172,6 +174,21 @@ async def test_the_server_is_not_imported(local, command):
     imported = set(re.findall(r"\| +([\w.]+)$", (await terminal.run(command)).err, re.MULTILINE))
     assert "typer" in imported
     assert not imported & {"claimboard.server", "pydantic_settings", "sqlalchemy", "strawberry", "mcp"}
+
+
+def test_the_garbage_collector_leaves_what_is_imported_alone():
+    # Exit handlers run last to first, so this one sees what the command's own has done.
+    script = """
+import atexit, gc, json
+atexit.register(lambda: print(json.dumps([collections() - before, gc.get_freeze_count(), gc.isenabled()])))
+collections = lambda: gc.get_stats()[0]["collections"]
+before = collections()
+import claimboard.cli.main
+"""
+    collections, frozen, is_enabled = json.loads(subprocess.check_output([sys.executable, "-c", script]))
+    # Python's own settings make dozens.
+    assert collections < 5
+    assert frozen and is_enabled
 
 
 async def test_the_shell_completes_words(terminal):
