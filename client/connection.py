@@ -1,7 +1,6 @@
 """A client of the public GraphQL API. Every write has a key, so whatever goes unanswered is simply sent again."""
 
 import asyncio
-import json
 import math
 import random
 import time
@@ -10,7 +9,6 @@ from contextlib import asynccontextmanager
 from typing import Any
 from uuid import uuid4
 
-from ..domain import limits
 from ..domain.errors import LimitExceeded, RateLimited, Unavailable
 from .operations import JsonObject, Node, PagedOperation, ReadOperation, Result, WriteOperation
 
@@ -18,9 +16,7 @@ from .operations import JsonObject, Node, PagedOperation, ReadOperation, Result,
 Transport = Callable[[JsonObject], Awaitable[JsonObject]]
 
 PATIENCE_SECONDS = 30
-_REPLY_SECONDS = limits.LONGEST_WAIT + 30
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
-_BUSY_STATUSES = (429, 502, 503, 504)
 
 
 class ApiError(Exception):
@@ -156,27 +152,7 @@ async def connect(
     url: str, token: str, patience: float = PATIENCE_SECONDS, is_expected_server: Callable[[], bool] = lambda: True
 ) -> AsyncGenerator[Connection]:
     """`url` is the server's base URL, without `/graphql`. Nothing is sent there unless `is_expected_server`."""
-    import aiohttp  # Importing it takes 0.1 s, which `--help` need not wait for.
+    from .http import open_transport  # `--help` and completion need not wait for the HTTP library.
 
-    from .connectors import CheckedConnector, WrongServer
-
-    async def post(request: JsonObject) -> JsonObject:
-        try:
-            async with session.post(f"{url}/graphql", json=request, allow_redirects=False) as response:
-                body = await response.read()
-        except aiohttp.ClientConnectorError as error:
-            raise NotConnected(f"Cannot reach {url}. Is the server running? ({error.os_error})") from None
-        except WrongServer:
-            raise NotConnected(f"The server at {url} has stopped, and nothing was sent to what is there now.") from None
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise NoReply(f"No reply came from {url}: {str(error) or 'it took too long'}.") from None
-        if response.content_type == "application/graphql-response+json":
-            return json.loads(body)
-        if response.status in _BUSY_STATUSES:
-            raise NoReply(f"{url} answered HTTP {response.status}. Try again later.")
-        raise RequestFailed(Unavailable.code, f"{url} answered HTTP {response.status}, and not as Claimboard does.")
-
-    headers = {"Authorization": f"Bearer {token}", "Accept": "application/graphql-response+json"}
-    timeout, connector = aiohttp.ClientTimeout(total=_REPLY_SECONDS), CheckedConnector(is_expected_server)
-    async with aiohttp.ClientSession(headers=headers, timeout=timeout, connector=connector) as session:
-        yield Connection(post, patience)
+    async with open_transport(url, token, is_expected_server) as transport:
+        yield Connection(transport, patience)

@@ -167,13 +167,15 @@ async def test_a_name_is_not_silently_overruled_by_a_token(terminal):
     assert (await terminal.run("mcp", "--as", "Someone")).status == 2
 
 
-@pytest.mark.parametrize("command", ["--help", "list"])
-async def test_the_server_is_not_imported(local, command):
+@pytest.mark.parametrize("command", ["--help", "list", "show 1", "create x"])
+async def test_a_simple_command_imports_nothing_heavy(local, task, command):
     terminal = Terminal(data_dir=local)
     terminal.environment["PYTHONPROFILEIMPORTTIME"] = "1"
-    imported = set(re.findall(r"\| +([\w.]+)$", (await terminal.run(command)).err, re.MULTILINE))
+    imported = set(re.findall(r"\| +([\w.]+)$", (await terminal.run(*command.split())).err, re.MULTILINE))
     assert "typer" in imported
     assert not imported & {"claimboard.server", "pydantic_settings", "sqlalchemy", "strawberry", "mcp"}
+    assert not imported & {"aiohttp", "httpx2", "yarl", "graphql", "jsonschema"}
+    assert ("httpcore2" in imported, "rich.console" in imported) == (command != "--help", command == "--help")
 
 
 def test_the_garbage_collector_leaves_what_is_imported_alone():

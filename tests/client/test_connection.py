@@ -2,6 +2,9 @@
 
 import asyncio
 import re
+import ssl
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 
 import pytest
 from aiohttp import web
@@ -12,6 +15,9 @@ from claimboard.client.generated.agents import create
 from claimboard.client.generated.lookups import viewer
 from claimboard.client.operations import ReadOperation
 from clients import Client
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 from terminals import url_of
 
 
@@ -78,7 +84,7 @@ async def test_a_server_that_was_never_there_is_not_waited_for(aiohttp_server):
     url = url_of(stopped)
     await stopped.close()
     async with connect(url, "token", patience=float("inf")) as connection:
-        with pytest.raises(NotConnected):
+        with pytest.raises(NotConnected, match="Errno"):
             await connection.read(viewer())
 
 
@@ -92,3 +98,67 @@ async def test_errors_carry_their_codes_and_details(admin, proxy):
             await connection.write(mcp.create({"title": " "}))
     assert (failed.value.code, refused.value.code) == ("BAD_USER_INPUT", "INVALID_INPUT")
     assert [problem["field"] for problem in refused.value.details["problems"]] == ["title"]
+
+
+async def answer(request):
+    """Stands in for the server, and answers with the path that was asked for."""
+    return web.json_response({"data": request.path}, content_type="application/graphql-response+json")
+
+
+@pytest.fixture
+def certificate(tmp_path):
+    """A file with a self-signed certificate for 127.0.0.1, and its key."""
+    key, name, now = (
+        ec.generate_private_key(ec.SECP256R1()),
+        x509.Name.from_rfc4514_string("CN=test"),
+        datetime.now(UTC),
+    )
+    signed = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(days=1), now + timedelta(days=1))
+        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    pem, file = serialization.Encoding.PEM, tmp_path / "server.pem"
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    file.write_bytes(signed.public_bytes(pem) + private)
+    return file
+
+
+async def test_https_needs_a_trusted_certificate(aiohttp_raw_server, certificate, monkeypatch):
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(certificate)
+    url = url_of(await aiohttp_raw_server(answer, ssl=context))
+    async with connect(url, "token") as connection:
+        with pytest.raises(NotConnected, match="CERTIFICATE_VERIFY_FAILED"):
+            await connection.read(viewer())
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    async with connect(url, "token") as connection:
+        assert await connection.read(viewer()) == "/graphql"
+
+
+@pytest.mark.parametrize("path", ["/board", "/tâches"])
+async def test_an_address_may_have_a_path(aiohttp_raw_server, path):
+    async with connect(url_of(await aiohttp_raw_server(answer)) + path, "token") as connection:
+        assert await connection.read(viewer()) == f"{path}/graphql"
+
+
+async def test_an_impossible_address_is_reported():
+    with pytest.raises(NotConnected, match="not a valid address"):
+        async with connect("http://127.0.0.1:port", "token"):
+            pass
+
+
+async def test_a_reply_that_never_comes_is_given_up_and_its_connection_closed(aiohttp_raw_server, monkeypatch):
+    hung_up = asyncio.Event()
+
+    async def hang(request):
+        try:
+            await asyncio.Future()
+        finally:
+            hung_up.set()
+
+    monkeypatch.setattr("claimboard.client.http._REPLY_SECONDS", 0.5)
+    async with connect(url_of(await aiohttp_raw_server(hang)), "token", patience=0) as connection:
+        with pytest.raises(NoReply, match="took too long"):
+            await connection.read(viewer())
+        await asyncio.wait_for(hung_up.wait(), 10)
