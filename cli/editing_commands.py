@@ -129,6 +129,7 @@ def edit(
     as_json: AsJson = False,
 ) -> None:
     """Change a task. What is not named stays as it is."""
+    _refuse_contradictions(clear or [], values)
     found = access.find()
     _confirm_laxer_review(found, values.review, task)
     if found.is_fallback and (values.parent or "parent" in (clear or ())):
@@ -150,6 +151,12 @@ def edit(
         return await connection.write(api.update({**options.at(current, revision), "changes": changes}))
 
     display.show(access.run(write, found)["task"], as_json, display.summary)
+
+
+def _refuse_contradictions(clear: list[Clearable], values: Values) -> None:
+    for name in clear:
+        if getattr(values, name.replace("-", "_")) is not None:
+            access.fail(f"--clear {name} contradicts the value given for it. Give only one.", access.Exit.BAD_INPUT)
 
 
 def _confirm_laxer_review(found: access.Access, review: Review | None, than_task: str | None) -> None:

@@ -4,10 +4,12 @@ import re
 import signal
 import subprocess
 import sys
+from typing import get_args
 
 import pytest
 import servers
 from claimboard.cli import local_access, local_servers
+from claimboard.cli.editing_commands import Clearable
 from clients import JSON_VALUES, holding
 from coordination import instruct, note, team_of
 from terminals import Terminal, line_with, url_of
@@ -44,6 +46,20 @@ async def test_input_is_set_shown_and_cleared(admin, terminal):
         assert json.dumps((await terminal.json("edit", task["number"], "--input", text))["input"]) == text
     for clearing in (["--clear", "input"], ["--input", "null"]):
         assert (await terminal.json("edit", (await admin.create(input=1))["number"], *clearing))["input"] is None
+
+
+@pytest.mark.parametrize("name", get_args(Clearable))
+async def test_a_field_cannot_be_both_cleared_and_set(admin, task, terminal, name):
+    option = {"labels": "label", "links": "link", "resources": "resource"}.get(name, name)
+    value = {"due": "2030-01-31", "not-before": "2030-01-31", "description": ""}.get(name, "0")
+    ran = await terminal.run("edit", task["number"], "--clear", name, f"--{option}", value)
+    assert (ran.status, f"--clear {name} contradicts" in ran.err) == (2, True)
+    assert (await admin.task(task))["revision"] == task["revision"]
+
+
+async def test_every_field_can_be_cleared_while_another_is_set(task, terminal):
+    clearing = [f"--clear={name}" for name in get_args(Clearable)]
+    assert (await terminal.json("edit", task["number"], *clearing, "--priority", "high"))["priority"] == "HIGH"
 
 
 async def test_data_is_given_and_shown(admin, task, terminal):
