@@ -154,8 +154,9 @@ def edit(
 
 
 def _refuse_contradictions(clear: list[Clearable], values: Values) -> None:
+    # `--label` adds, so with `--clear labels` it replaces them all.
     for name in clear:
-        if getattr(values, name.replace("-", "_")) is not None:
+        if name != "labels" and getattr(values, name.replace("-", "_")) is not None:
             access.fail(f"--clear {name} contradicts the value given for it. Give only one.", access.Exit.BAD_INPUT)
 
 

@@ -34,7 +34,7 @@ from .engine.statements import (
 from .readiness import best_first
 from .selection.builder import Arguments, Builder, Want
 from .selection.reader import joined, split
-from .tables import agents, tasks, team_members, workspaces
+from .tables import agents, tasks, team_members
 from .tables.columns import Id
 from .tasks import COMMON_LANE, REVIEW_LANE, FoundTask, for_deciding
 
@@ -70,16 +70,11 @@ def routed_within(task: FromClause, team_ids: Sql) -> Sql:
     return or_(task.c.team_id.is_(None), is_any(task.c.team_id, team_ids))
 
 
-def _is_exclusive() -> Sql:
-    workspace = workspaces.alias()
-    return query(workspace, workspace.c.exclusive_assignment).scalar_subquery()
-
-
 def _kept_for_assignee(task: FromClause) -> Sql:
     """A task whose claim has lapsed is no longer in its assignee's lane."""
     assignee = task.c.assigned_agent_id
     lapsed = readiness.has_status(task, TaskStatus.IN_PROGRESS)
-    return and_(lapsed, assignee.is_not(None), _is_exclusive(), ~is_any(assignee, open_lanes()))
+    return and_(lapsed, assignee.is_not(None), readiness.assignment_is_exclusive(), ~is_any(assignee, open_lanes()))
 
 
 def _lanes_kept_for(agents: Sql) -> Sql:
@@ -174,7 +169,7 @@ def _lock_next(shape: Any, wait: bool, in_full: bool) -> Statement:
     offer, other = _Offer(array([CALLER]), joined(shape), in_full=in_full), tasks.alias()
     found = select(_candidates(offer.lanes, offer.conditions, offer.given).label("ids")).offset(constant(0)).subquery()
     with_resources = exists(other, is_any(other.c.id, found.c.ids), other.c.resources != constant("{}"))
-    enough = true() if in_full else ~or_(_is_exclusive(), with_resources)
+    enough = true() if in_full else ~or_(readiness.assignment_is_exclusive(), with_resources)
     task = json_row(_lock_best(offer, found.c.ids, most=constant(1), wait=wait))
     outcome = func.json_build_array(func.cardinality(found.c.ids), task)
     return Statement(select(case((enough, outcome))).select_from(found).scalar_subquery())
@@ -193,7 +188,9 @@ def _pick_for_all(shape: Any) -> Statement:
     revisions = query(agent, func.json_object_agg(agent.c.id, agent.c.revision)).where(is_any(agent.c.id, _AGENT_IDS))
     # Nothing is changed, so there is nothing to wait for the disk for.
     relaxed = func.set_config(constant("synchronous_commit"), constant("off"), constant("on"))
-    return Statement(case((~_is_exclusive(), func.json_build_array(rows, revisions.scalar_subquery(), relaxed))))
+    return Statement(
+        case((~readiness.assignment_is_exclusive(), func.json_build_array(rows, revisions.scalar_subquery(), relaxed)))
+    )
 
 
 @lru_cache(maxsize=256)

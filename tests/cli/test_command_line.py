@@ -48,13 +48,18 @@ async def test_input_is_set_shown_and_cleared(admin, terminal):
         assert (await terminal.json("edit", (await admin.create(input=1))["number"], *clearing))["input"] is None
 
 
-@pytest.mark.parametrize("name", get_args(Clearable))
+@pytest.mark.parametrize("name", [name for name in get_args(Clearable) if name != "labels"])
 async def test_a_field_cannot_be_both_cleared_and_set(admin, task, terminal, name):
-    option = {"labels": "label", "links": "link", "resources": "resource"}.get(name, name)
+    option = {"links": "link", "resources": "resource"}.get(name, name)
     value = {"due": "2030-01-31", "not-before": "2030-01-31", "description": ""}.get(name, "0")
     ran = await terminal.run("edit", task["number"], "--clear", name, f"--{option}", value)
     assert (ran.status, f"--clear {name} contradicts" in ran.err) == (2, True)
     assert (await admin.task(task))["revision"] == task["revision"]
+
+
+async def test_clearing_labels_while_adding_one_replaces_them(admin, terminal):
+    number = (await admin.create(labels=["old"]))["number"]
+    assert (await terminal.json("edit", number, "--clear", "labels", "--label", "new"))["labels"] == ["new"]
 
 
 async def test_every_field_can_be_cleared_while_another_is_set(task, terminal):
