@@ -4,6 +4,7 @@ References to a single row are declared with `to_one` where they are used. task_
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from sqlalchemy import FromClause, Text, and_, func, literal_column, or_, select, true
@@ -36,7 +37,7 @@ workspace = Source(lambda _, builder: builder.one(lambda _: true()))
 by_id = Source(lambda _, builder: builder.by_id(builder.arguments["id"].typed()))
 
 
-@Source
+@partial(Source, is_lookup=True)
 def named(_root: Any, builder: Builder) -> Sql:
     """The row with the argument `id`, or the task with that number."""
     arguments = builder.arguments

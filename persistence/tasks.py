@@ -20,6 +20,7 @@ from ..domain.vocabulary import (
     UnclaimableReason,
 )
 from . import readiness, requesters
+from .engine import group_read
 from .engine.database import Session
 from .engine.statements import (
     Ids,
@@ -141,7 +142,7 @@ _ERASE_HISTORY = _erase_history()
 
 async def find(session: Session, ref: TaskRef) -> FoundTask | None:
     statement = _find("number" if isinstance(ref, int) else "id")
-    return await session.run(statement, ref=ref, for_requester=session.caller.sees_only_own_tasks)
+    return await group_read.run(session, statement, ref=ref, for_requester=session.caller.sees_only_own_tasks)
 
 
 def split_refs(refs: Iterable[TaskRef]) -> dict[str, list[TaskRef]]:
@@ -152,7 +153,7 @@ def split_refs(refs: Iterable[TaskRef]) -> dict[str, list[TaskRef]]:
 async def find_many(session: Session, refs: Collection[TaskRef]) -> dict[TaskRef, TaskRow]:
     """What a reference to each task needs to know, under both its id and its number."""
     params = {"for_requester": session.caller.sees_only_own_tasks, **split_refs(refs)}
-    rows: list[TaskRow] = await session.run(_FIND_MANY, **params) if refs else []
+    rows: list[TaskRow] = await group_read.run(session, _FIND_MANY, **params) if refs else []
     return {ref: task for task in rows for ref in (task["id"], task["number"])}
 
 

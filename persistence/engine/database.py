@@ -1,10 +1,10 @@
 """A process's database, and sessions, which run one caller's statements and transactions on it."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import asyncpg
 import orjson
@@ -18,9 +18,6 @@ from . import connections
 from .connections import CONNECT_SECONDS, Checkouts, driver_error, driver_of
 from .fair_queue import SERVER, Borrower, FairQueue
 from .statements import Statement
-
-if TYPE_CHECKING:
-    from .group_commit import CommitQueue
 
 # Longer than a statement may run, so a database that is silent for this long has gone.
 _SILENCE_SECONDS = 35
@@ -91,7 +88,6 @@ class Database:
         self.is_pooled: bool | None = None
         self.fair_queue = FairQueue(pool_size)
         self.checkouts = Checkouts(self.new_connection, pool_size)
-        self.commit_queues: dict[str, CommitQueue] = {}
         # Called with the workspace id of each write once it has committed.
         self.on_commit: Callable[[str], None] = lambda _: None
         # A full disk can crash PostgreSQL before it reports why. For a local database, this checks the disk itself.
@@ -132,6 +128,7 @@ class Session:
     def __init__(self, database: Database, caller: Caller) -> None:
         self.database = database
         self.caller = caller
+        self.borrower = Borrower(caller.workspace_id, caller.id) if caller.id else SERVER
         # The first statement also confirms that the caller's agent is unchanged, at no extra round trip.
         self.credential_confirmed = caller.revision is None
         self._atomic_block = AsyncExitStack()
@@ -144,6 +141,11 @@ class Session:
         assert self._clock, "no statement has run yet"
         return timestamps.spell(self._clock)
 
+    @property
+    def has_turn(self) -> bool:
+        """Whether a statement would get a connection without queueing for one."""
+        return self.database.fair_queue.has_turn(self.borrower)
+
     def reconfirm_credential(self) -> None:
         self.credential_confirmed = self.caller.revision is None
 
@@ -155,17 +157,25 @@ class Session:
         return orjson.loads(await self.run_raw(statement, params))
 
     async def run_raw(self, statement: Statement, params: dict[str, Any]) -> str:
+        arguments = self.arguments(statement, params)
+        if self._connection:
+            return self.received((await self._connection.exec_driver_sql(statement.sql, arguments)).one())
+        return self.received(*await self.fetch(statement.sql, *arguments))
+
+    def arguments(self, statement: Statement, params: dict[str, Any]) -> tuple[Any, ...]:
         caller = self.caller
         values = statement.constants | params
         values["_workspace"], values["_caller"] = caller.workspace_id, caller.id
         values["_revision"] = None if self.credential_confirmed else caller.revision
-        arguments = tuple([values[name] for name in statement.names])
-        if self._connection:
-            row: Any = (await self._connection.exec_driver_sql(statement.sql, arguments)).one()
-        else:
-            # The fast path: straight to the driver, where a statement commits by itself in one round trip.
-            async with _Loan(self) as loan:
-                row = await loan.driver.fetchrow(statement.sql, *arguments)
+        return tuple([values[name] for name in statement.names])
+
+    async def fetch(self, sql: str, *arguments: Any) -> list[Any]:
+        """The fast path: straight to the driver, where a statement commits by itself in one round trip."""
+        async with _Loan(self) as loan:
+            return await loan.driver.fetch(sql, *arguments)
+
+    def received(self, row: Sequence[Any]) -> str:
+        """The JSON in a statement's row."""
         value, self._clock = row
         self.credential_confirmed = True
         return value or "null"
@@ -207,8 +217,7 @@ class _Loan:
     """Waits for the caller's turn, holds a connection for the length of a block, and translates its errors."""
 
     def __init__(self, session: Session) -> None:
-        caller, self._database = session.caller, session.database
-        self._borrower = Borrower(caller.workspace_id, caller.id) if caller.id else SERVER
+        self._database, self._borrower = session.database, session.borrower
 
     async def __aenter__(self) -> Self:
         await self._database.fair_queue.acquire(self._borrower)

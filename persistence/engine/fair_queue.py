@@ -34,8 +34,11 @@ class FairQueue:
         # Workspaces take turns, and so do the agents within each: whoever is served goes to the back.
         self._queues: dict[str, dict[Borrower, deque[asyncio.Future[None]]]] = {}
 
+    def has_turn(self, borrower: Borrower) -> bool:
+        return self.in_use < self.size and self._is_below_share(borrower)
+
     async def acquire(self, borrower: Borrower) -> None:
-        if self.in_use < self.size and self._is_below_share(borrower):
+        if self.has_turn(borrower):
             self._count(borrower, 1)
         else:
             await self._wait_for_turn(borrower)

@@ -9,6 +9,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from ...domain.rows import Row
 from ..tables.columns import TableOf
+from . import group_read
 from .database import Session
 from .statements import Statement, constant, is_any, json_rows, param, query, whole
 
@@ -39,11 +40,13 @@ async def rows(session: Session, table: TableOf[Row], where: Row | None = None) 
 
 
 async def row(session: Session, table: TableOf[Row], where: Row) -> Row | None:
-    return next(iter(await rows(session, table, where)), None)
+    """`where` is one of the table's keys."""
+    matches = cast(dict[str, Any], where)
+    return next(iter(await group_read.run(session, _rows_where(table, tuple(matches)), **matches)), None)
 
 
 async def among(session: Session, table: TableOf[Row], column: str, values: list[Any]) -> list[Row]:
-    return await session.run(_rows_among(table, column), values=values) if values else []
+    return await group_read.run(session, _rows_among(table, column), values=values) if values else []
 
 
 async def by_id(session: Session, table: TableOf[Row], ids: Iterable[str | None]) -> dict[str, Row]:

@@ -1,6 +1,8 @@
 """Statements are built with SQLAlchemy and compiled once. Each enters a workspace and returns one JSON value."""
 
+import re
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import (
@@ -21,6 +23,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSON
 from sqlalchemy.dialects.postgresql.asyncpg import dialect
+from sqlalchemy.sql import sqltypes
 from sqlalchemy.types import TypeEngine
 
 from ..tables.columns import Id
@@ -53,6 +56,19 @@ class Statement:
         self.sql = compiled.string
         self.names: list[str] = list(compiled.positiontup or ())
         self.constants = {name: bind.value for bind, name in compiled.bind_names.items() if not bind.required}
+        self._types = {name: bind.type for bind, name in compiled.bind_names.items()}
+
+    @cached_property
+    def sql_for_each(self) -> str:
+        """The same statement, giving a row for each object in a JSON array of its parameters."""
+        # JSON is passed as its text, which the statement casts.
+        types = [Text() if isinstance(self._types[name], sqltypes.JSON) else self._types[name] for name in self.names]
+        columns = ", ".join(
+            f'"{name}" {type_.compile(_DIALECT)}' for name, type_ in zip(self.names, types, strict=True)
+        )
+        body = re.sub(r"\$(\d+)", lambda number: f'given."{self.names[int(number[1]) - 1]}"', self.sql)
+        given = f"ROWS FROM (json_to_recordset($1::json) AS ({columns})) WITH ORDINALITY AS given"
+        return f"SELECT found.* FROM {given}, LATERAL ({body}) AS found ORDER BY given.ordinality"
 
 
 def constant(value: str | int) -> Sql:

@@ -45,6 +45,8 @@ class Source:
     columns: tuple[str, ...] = ()
     # Turns what SQL gave into the field's value.
     finish: Callable[[Any, Arguments], Any] | None = None
+    # At the root: whether it finds one row by its key, so that requests can share its statement.
+    is_lookup: bool = False
 
 
 class Load(NamedTuple):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, cast
 import orjson
 
 from ...domain import limits
+from ..engine import group_read
 from ..engine.database import Session, response_too_large
 from ..engine.statements import Statement
 from .builder import Arguments, Builder, Load, Param, Selection, Source, Want
@@ -36,16 +37,20 @@ class Reader:
 
     async def root_field(self, want: Want, loads: Loads) -> Any:
         # Under one fixed key, the same field shares a statement wherever it stands in a document.
-        return await self._read(Want("", _ROOT, want.below), {**loads, _ROOT: loads[want.key]}, {})
+        load = loads[want.key]
+        return await self._read(Want("", _ROOT, want.below), {**loads, _ROOT: load}, {}, load.source.is_lookup)
 
     async def fields_of(self, parents: Sequence[object], selection: Selection, loads: Loads) -> list[Selected | None]:
         """Each parent is a JSON object of the selection's `parent_columns`. One that no longer exists gives None."""
-        found = await self._read(Want("", "", (selection,)), loads, {"parents": orjson.dumps(parents).decode()})
+        params = {"parents": orjson.dumps(parents).decode()}
+        found = await self._read(Want("", "", (selection,)), loads, params, is_lookup=len(parents) == 1)
         return [each["row"] for each in found]
 
-    async def _read(self, want: Want, loads: Loads, params: Arguments) -> Any:
+    async def _read(self, want: Want, loads: Loads, params: Arguments, is_lookup: bool) -> Any:
         shapes = tuple((k, loads[k].source, split(loads[k].arguments, params)) for k in _keys(want) if k in loads)
-        text = await self._session.run_raw(_statement(want, shapes, self._session.caller.sees_only_own_tasks), params)
+        statement = _statement(want, shapes, self._session.caller.sees_only_own_tasks)
+        run = group_read.run_raw if is_lookup else Session.run_raw
+        text = await run(self._session, statement, params)
         self._bytes_left -= len(text)
         if self._bytes_left < 0:
             raise response_too_large()
