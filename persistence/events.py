@@ -3,6 +3,8 @@
 A write puts its events in `pending_events`. Numbering them there would let a reader pass one that commits late, so
 positions are given afterwards, to committed events only, by whoever holds the workspace's row in `feeds`. A task's
 next revision is decided after its last one committed, so the order of arrival keeps revisions in order.
+
+Whoever wants to read the feed publishes first. Writers only announce that there is something to publish.
 """
 
 import asyncio
@@ -10,15 +12,16 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import asyncpg
-from sqlalchemy import BigInteger, Text, cast, delete, func, insert, select, update
+from sqlalchemy import BigInteger, Text, delete, func, insert, select, update
+from sqlalchemy.dialects.postgresql import ARRAY
 
 from ..domain.rows import EventRow, FeedRow
 from .engine import lookups
 from .engine.database import Database, Session
-from .engine.statements import WORKSPACE, Statement, constant, exists, in_workspace, json_rows, param, query
+from .engine.statements import Statement, constant, exists, in_workspace, json_rows, param, query
 from .tables import events, feeds, pending_events
 
-# Servers listen here for the id of a workspace whose feed has grown.
+# Servers listen here for the id of a workspace that has new events.
 CHANNEL = "claimboard_events"
 OUTLINES = 1_000
 _BATCH = 5_000
@@ -40,10 +43,9 @@ def _publish() -> Statement:
     placed = insert(events).from_select(["position", *(fact.name for fact in facts)], numbered)
     placed = placed.returning(events.c.position).cte()
     count = select(func.count()).select_from(placed).scalar_subquery()
-    notified = func.pg_notify(constant(CHANNEL), cast(WORKSPACE, Text))
     advanced = update(feeds).where(count > constant(0), in_workspace(feeds)).values(head=head + count)
     seen = select(func.count()).select_from(oldest).scalar_subquery()
-    return Statement(func.greatest(count, seen), oldest, feed, taken, placed, advanced.returning(notified).cte())
+    return Statement(func.greatest(count, seen), oldest, feed, taken, placed, advanced.cte())
 
 
 def _outlines() -> Statement:
@@ -52,8 +54,18 @@ def _outlines() -> Statement:
     return Statement(json_rows(later.order_by(events.c.position).limit(constant(OUTLINES))))
 
 
+def _announce() -> Statement:
+    workspace = func.unnest(param("workspace_ids", ARRAY(Text))).column_valued()
+    return Statement(select(func.count(func.pg_notify(constant(CHANNEL), workspace))).scalar_subquery())
+
+
+_ANNOUNCE = _announce()
 _PUBLISH = _publish()
 _OUTLINES = _outlines()
+
+
+async def announce(session: Session, workspace_ids: list[str]) -> None:
+    await session.run(_ANNOUNCE, workspace_ids=workspace_ids)
 
 
 async def publish(session: Session) -> None:
@@ -72,8 +84,8 @@ async def outlines(session: Session, after: int) -> list[EventRow]:
     return await session.run(_OUTLINES, after=after)
 
 
-async def listen(database: Database, on_growth: Callable[[str], None]) -> None:
-    """Passes on the id of each workspace whose feed grows, until the connection is lost."""
+async def listen(database: Database, on_news: Callable[[str], None]) -> None:
+    """Passes on the id of each workspace that is announced, until the connection is lost."""
     connection, lost = await database.new_connection(), asyncio.Event()
     try:
         if database.is_pooled:
@@ -81,7 +93,7 @@ async def listen(database: Database, on_growth: Callable[[str], None]) -> None:
             connection.terminate()
             await lost.wait()
         connection.add_termination_listener(lambda _: lost.set())
-        await connection.add_listener(CHANNEL, lambda *notice: on_growth(notice[-1]))
+        await connection.add_listener(CHANNEL, lambda *notice: on_news(notice[-1]))
         while True:
             with suppress(TimeoutError):
                 await asyncio.wait_for(lost.wait(), _PING_SECONDS)

@@ -13,7 +13,7 @@ from ..domain import cursors, limits, validation
 from ..domain.cursors import Order
 from ..domain.vocabulary import ApprovalState
 from . import reports, tables, task_lists
-from .engine.statements import CALLER, Ids, Sql, among, array_of, constant, exists, is_any, json_rows, query, using
+from .engine.statements import CALLER, Ids, Sql, among, array_of, constant, exists, is_any, query, records_of, using
 from .entities import (
     ACTIVITY,
     AGENT,
@@ -66,7 +66,7 @@ def node(_root: Any, builder: Builder) -> Sql:
 def _links_of_task(task: FromClause, builder: Builder) -> Sql:
     ids = func.unnest(task.c.record_ids).label("record_id")
     link = select(task.c.id.label("task_id"), ids).correlate(task).subquery()
-    return json_rows(select(*builder.columns(link)).select_from(link).where(*builder.visibility(LINK, link)))
+    return records_of(select(*builder.columns(link)).select_from(link).where(*builder.visibility(LINK, link)))
 
 
 links_of_task = Source(_links_of_task, ("record_ids", "id"))
@@ -167,7 +167,7 @@ teams_of_agent = pages_of(TEAM, _memberships("agent_id", "team_id"), teams.order
 @Source
 def custom_fields(_workspace: Any, builder: Builder) -> Sql:
     field = builder.row()
-    return json_rows(builder.rows(field).order_by(field.c.key))
+    return records_of(builder.rows(field).order_by(field.c.key))
 
 
 def _deliveries(webhook: FromClause, delivery: FromClause, builder: Builder) -> Listing:
@@ -205,4 +205,4 @@ def report_events(_root: Any, builder: Builder) -> Sql:
     """The latest reports of the attempts in `attempt_ids`, as events that all have the cursor of `position`."""
     named = is_any(tables.reports.c.attempt_id, builder.arguments["attempt_ids"].typed(Ids))
     event = reports.as_events(named, builder.arguments["position"].like(tables.events.c.position))
-    return json_rows(builder.rows(event, and_(true(), *_wanted_events(event, builder)).is_(True)))
+    return records_of(builder.rows(event, and_(true(), *_wanted_events(event, builder)).is_(True)))

@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from ..domain.cursors import Order, time_key
 from ..domain.vocabulary import UsageGrouping
 from . import graph
-from .engine.statements import Sql, array_of, constant, is_any, json_row, json_rows, spelled, using
+from .engine.statements import Sql, array_of, constant, is_any, record_of, records_of, spelled, using
 from .entities import DELETED_USAGE_ENTRY, USAGE_ENTRY
 from .selection.builder import Arguments, Builder, Source
 from .selection.paging import Band, Listing, pages_of
@@ -40,8 +40,8 @@ def _summed(builder: Builder, *conditions: Callable[[FromClause], Sql]) -> Sql:
     entries = union_all(
         *(builder.visible(USAGE_ENTRY, entry, *entry.c).where(each(entry)) for each in conditions)
     ).subquery()
-    # The count makes it one row even if no sum is selected.
-    return json_row(select(*builder.columns(entries), func.count().label("_entries")).select_from(entries))
+    # The empty grouping makes it one row even if no sum is selected.
+    return record_of(select(*builder.columns(entries)).select_from(entries).group_by(tuple_()))
 
 
 @Source
@@ -104,4 +104,4 @@ def totals(_workspace: Any, builder: Builder) -> Sql:
     else:
         # Only the rollup's grand total, which unlike a group exists when there are no entries.
         rows = rows.group_by(func.rollup(tuple_(*groups))).having(func.grouping(*groups) > constant(0))
-    return json_rows(rows.order_by(func.sum(entries.c.cost_usd).desc(), *groups))
+    return records_of(rows.order_by(func.sum(entries.c.cost_usd).desc(), *groups))

@@ -36,7 +36,7 @@ def create_app(settings: Settings, serving_url: str) -> web.Application:
             optional: list[jobs.Job] = [*background] if settings.background_jobs else []
             if metrics:
                 optional.append(partial(metrics.sample, api))
-            async with jobs.running(api.feeds.publish, api.feeds.listen, *optional):
+            async with jobs.running(api.feeds.announce, api.feeds.listen, *optional):
                 yield
 
     async def stop_waiting(app: web.Application) -> None:

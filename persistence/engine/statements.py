@@ -122,6 +122,17 @@ def json_rows(rows: Rows | CTE) -> Sql:
     return select(func.coalesce(func.json_agg(found.table_valued()), cast(constant("[]"), JSON))).scalar_subquery()
 
 
+def record_of(rows: Rows) -> Sql:
+    """The one row, or null. Nested records are turned into JSON faster all at once than a level at a time."""
+    # A column of the same name would be taken for the row, so the name is one that no column can have.
+    found = rows.subquery("the row")
+    return select(found.table_valued()).scalar_subquery()
+
+
+def records_of(rows: Rows) -> Sql:
+    return func.array(record_of(rows))
+
+
 def spelled(column: Sql) -> Sql:
     """Decimals travel as strings, which JSON parsers leave exact."""
     return cast(func.trim_scale(column), Text) if isinstance(column.type, Numeric) else column

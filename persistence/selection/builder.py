@@ -1,4 +1,4 @@
-"""Turns a selection of fields into one SQL expression that returns all of it as JSON.
+"""Turns a selection of fields into one SQL expression that returns all of it, as nested records.
 
 A `Source` says once how a field is read. A relation becomes a subquery of its parent's statement, whether that
 statement serves a root field or a dataloader's batch.
@@ -6,13 +6,27 @@ statement serves a root field or a dataloader's batch.
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
-from sqlalchemy import JSON, ColumnClause, FromClause, Table, Text, case, cast, column, func, select, true
+from sqlalchemy import (
+    JSON,
+    ColumnClause,
+    FromClause,
+    Table,
+    Text,
+    case,
+    cast,
+    column,
+    false,
+    func,
+    literal_column,
+    select,
+    true,
+)
 from sqlalchemy.types import TypeEngine
 
-from ..engine.statements import Ids, Rows, Sql, constant, json_row, json_rows, param, query, spelled
+from ..engine.statements import Ids, Rows, Sql, constant, param, query, record_of, records_of, spelled
 from ..tables.columns import Id, holds_text
 
 # A field's checked arguments. While SQL is being built, a `Param` stands for each value.
@@ -65,6 +79,14 @@ class Want(NamedTuple):
     source: Source | None = None
     # Arguments that do not come from the request.
     fixed: tuple[tuple[str, Any], ...] = ()
+    # For a row that goes into the response as it is: what takes the place of the key, and whether a reference that
+    # leads to no row fails the statement, with `Contention`.
+    alias: str | None = None
+    required: bool = False
+
+    def labelled(self, value: Sql) -> Sql:
+        failure = case((func.require_current(false()), literal_column("NULL::record")))
+        return (func.coalesce(value, failure) if self.required else value).label(self.alias or self.key)
 
 
 @dataclass(frozen=True)
@@ -148,7 +170,7 @@ class Builder:
         return source.sql(row, replace(self, want=want)) if source else metered(spelled(row.c[want.name]))
 
     def columns(self, row: Any) -> list[Sql]:
-        columns: list[Sql] = [self.value(want, row).label(want.key) for want in self.selection.wants]
+        columns: list[Sql] = [want.labelled(self.value(want, row)) for want in self.selection.wants]
         return columns or [true().label("present")]
 
     def rows(self, row: FromClause, *conditions: Sql) -> Rows:
@@ -156,11 +178,11 @@ class Builder:
 
     def view(self, row: Any) -> Sql:
         """The selection, read from a row that the enclosing query has."""
-        return json_row(select(*self.columns(row)).correlate_except(None))
+        return record_of(select(*self.columns(row)).correlate_except(None))
 
     def one(self, condition: Callable[[FromClause], Sql]) -> Sql:
         row = self.row()
-        return json_row(self.rows(row, condition(row)))
+        return record_of(self.rows(row, condition(row)))
 
     def by_id(self, id_: Sql) -> Sql:
         return self.one(lambda row: row.c.id == id_)
@@ -169,7 +191,7 @@ class Builder:
         row = self.row()
         listed = func.unnest(ids).table_valued("id", with_ordinality="place").render_derived()
         rows = self.rows(row, row.c.id == listed.c.id).add_columns(*(column(row) for column in extra))
-        return json_rows(rows.select_from(listed).correlate_except(row, listed).order_by(listed.c.place))
+        return records_of(rows.select_from(listed).correlate_except(row, listed).order_by(listed.c.place))
 
     def for_each_parent(self) -> Sql:
         """The selection, as `row`, for each object of the parameter `parents`. They hold its `parent_columns`."""
@@ -180,8 +202,8 @@ class Builder:
         else:
             stored = self.row()
             values = [self.value(w, given if _references(w) else stored).label(w.key) for w in self.selection.wants]
-            found = json_row(self.visible(self.selection.entity, stored, *values).where(stored.c.id == given.c.id))
-        return json_rows(select(found.label("row")).select_from(given))
+            found = record_of(self.visible(self.selection.entity, stored, *values).where(stored.c.id == given.c.id))
+        return records_of(select(found.label("row")).select_from(given))
 
 
 def _references(want: Want) -> tuple[str, ...]:
@@ -191,6 +213,11 @@ def _references(want: Want) -> tuple[str, ...]:
 def parent_columns(selection: Selection) -> tuple[str, ...]:
     """What has to be known of an object to load these fields of it."""
     return tuple(dict.fromkeys(name for want in selection.wants for name in _references(want) or ("id",)))
+
+
+@cache
+def literal(word: str) -> Source:
+    return Source(lambda _, __: cast(constant(word), Text))
 
 
 def to_one(column: str) -> Source:

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, ClassVar
 
 from sqlalchemy import BigInteger, FromClause, Integer, and_, case, cast, func, null, or_, select, true, tuple_
 
 from ...domain import limits
 from ...domain.cursors import Order, cursor, position_of
 from ...domain.errors import BadUserInput, LimitExceeded
-from ..engine.statements import Ids, Rows, Sql, array_of, constant, json_row, json_rows, query, using
+from ..engine.statements import Ids, Rows, Sql, array_of, constant, query, record_of, records_of, using
 from .builder import Arguments, Builder, Entity, Param, Selection, Source, merged
 
 # How many rows a filtered list walks past, for each that it needs, before it turns to the filter's own index.
@@ -59,6 +59,8 @@ class Pages(Source):
 
     order: Order
     largest: int
+    # The parts of a connection that are made in Python.
+    finished_parts: ClassVar = ("edges", "page_info")
 
     def arguments(self, first: int, after: str | None, offset: int | None = None) -> Arguments:
         if first > self.largest:
@@ -76,17 +78,21 @@ class Pages(Source):
 
 def pages_of(entity: Entity, lister: Lister, order: Order, largest: int = limits.PAGE) -> Pages:
     def sql(parent: Any, builder: Builder) -> Sql:
-        """`nodes` has one more than was asked for, if there is one. The other parts are there only if selected."""
+        """To be finished, `nodes` has their positions, and one more than was asked for if there is one."""
         connection = builder.selection
         in_edges = [node for edge in connection.below("edges") for node in edge.below("node")]
         (node,) = merged([Selection(entity, ()), *connection.below("nodes"), *in_edges])
-        page = _Page(builder.of(node), lambda row: lister(parent, row, builder))
-        parts: list[Sql] = [true().label(name) for name in ("edges", "page_info") if connection.has(name)]
-        if parts or connection.has("nodes"):
-            parts.append(page.nodes(with_positions=bool(parts)).label("nodes"))
-        if connection.has("total_count"):
-            parts.append(page.count().label("total_count"))
-        return json_row(select(*(parts or [true().label("present")])).correlate_except(None))
+        to_finish = [true().label(name) for name in Pages.finished_parts if connection.has(name)]
+        page = _Page(builder.of(node), lambda row: lister(parent, row, builder), bool(to_finish))
+        parts: list[Sql] = [*to_finish, page.nodes().label("nodes")] if to_finish else []
+        for want in connection.wants:
+            if want.name == "total_count":
+                parts.append(want.labelled(page.count()))
+            elif want.name == "nodes" and not to_finish:
+                parts.append(want.labelled(page.nodes()))
+            elif want.source:
+                parts.append(want.labelled(builder.value(want, None)))
+        return record_of(select(*(parts or [true().label("present")])).correlate_except(None))
 
     def finish(page: dict[str, Any] | None, arguments: Arguments) -> dict[str, Any] | None:
         if page is None or "nodes" not in page:
@@ -108,8 +114,8 @@ def pages_of(entity: Entity, lister: Lister, order: Order, largest: int = limits
 
 
 class _Page:
-    def __init__(self, builder: Builder, listing_of: Callable[[FromClause], Listing]) -> None:
-        self.builder, self.listing_of = builder, listing_of
+    def __init__(self, builder: Builder, listing_of: Callable[[FromClause], Listing], to_finish: bool) -> None:
+        self.builder, self.listing_of, self.to_finish = builder, listing_of, to_finish
         self.row = builder.row()
         self.listing = listing = listing_of(self.row)
         self.where, self.sieve = [*listing.where], [*(listing.sieve or ())]
@@ -120,25 +126,25 @@ class _Page:
         if self.after and not _fits(self.after, listing.bands):
             raise BadUserInput("after: this is not a cursor of this list. Start again from the first page.")
         self.offset: Param | None = builder.arguments.get("offset")
-        self.size: int = builder.arguments["first"] + 1
+        self.size: int = builder.arguments["first"] + to_finish
 
     def count(self) -> Sql:
         listing = self.listing
         admitted = [using(self.row, listing.counted_by)] if listing.counted_by else []
         return self._rows(func.count()).where(*self.sieve, *listing.narrowing, *admitted).scalar_subquery()
 
-    def nodes(self, with_positions: bool) -> Sql:
+    def nodes(self) -> Sql:
         listing = self.listing
         if len(listing.bands) == 1 and not self.sieve and not self.offset:
-            columns = self.builder.columns(self.row) + ([_position(listing)] if with_positions else [])
-            return json_rows(self._walk(0, *columns).limit(constant(self.size)))
+            columns = self.builder.columns(self.row) + ([_position(listing)] if self.to_finish else [])
+            return records_of(self._walk(0, *columns).limit(constant(self.size)))
         # Ids are picked first, so that what was selected is read only for the rows of the page.
         skipped = self.offset.typed(Integer()) if self.offset else constant(0)
         needed = skipped + constant(self.size) if self.offset else constant(self.size)
         bands = range(self.after["band"] if self.after else 0, len(listing.bands))
         ids = reduce(func.array_cat, [self._ids(band, needed) for band in bands])
         page = func.coalesce(ids, type_=Ids)[skipped + constant(1) : needed]
-        if not with_positions:
+        if not self.to_finish:
             return self.builder.in_order(page)
         return self.builder.in_order(page, lambda row: _position(self.listing_of(row)))
 

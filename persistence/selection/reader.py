@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
 import orjson
+from sqlalchemy import func
 
 from ...domain import limits
 from ..engine import group_read
@@ -36,6 +37,9 @@ class Reader:
         self._bytes_left = limits.RESPONSE_BYTES
 
     async def root_field(self, want: Want, loads: Loads) -> Any:
+        return orjson.loads(await self.root_field_as_json(want, loads))
+
+    async def root_field_as_json(self, want: Want, loads: Loads) -> str:
         # Under one fixed key, the same field shares a statement wherever it stands in a document.
         load = loads[want.key]
         return await self._read(Want("", _ROOT, want.below), {**loads, _ROOT: load}, {}, load.source.is_lookup)
@@ -44,9 +48,9 @@ class Reader:
         """Each parent is a JSON object of the selection's `parent_columns`. One that no longer exists gives None."""
         params = {"parents": orjson.dumps(parents).decode()}
         found = await self._read(Want("", "", (selection,)), loads, params, is_lookup=len(parents) == 1)
-        return [each["row"] for each in found]
+        return [each["row"] for each in orjson.loads(found)]
 
-    async def _read(self, want: Want, loads: Loads, params: Arguments, is_lookup: bool) -> Any:
+    async def _read(self, want: Want, loads: Loads, params: Arguments, is_lookup: bool) -> str:
         shapes = tuple((k, loads[k].source, split(loads[k].arguments, params)) for k in _keys(want) if k in loads)
         statement = _statement(want, shapes, self._session.caller.sees_only_own_tasks)
         run = group_read.run_raw if is_lookup else Session.run_raw
@@ -54,7 +58,7 @@ class Reader:
         self._bytes_left -= len(text)
         if self._bytes_left < 0:
             raise response_too_large()
-        return orjson.loads(text)
+        return text
 
 
 def split(value: Any, params: Arguments) -> Any:
@@ -89,4 +93,4 @@ def _keys(want: Want) -> tuple[str, ...]:
 @lru_cache(maxsize=512)
 def _statement(want: Want, shapes: tuple[tuple[str, Source, Any], ...], for_requester: bool) -> Statement:
     builder = Builder(for_requester, {key: Load(source, joined(shape)) for key, source, shape in shapes}, want)
-    return Statement(builder.value(want, None) if want.key == _ROOT else builder.for_each_parent())
+    return Statement(func.to_json(builder.value(want, None) if want.key == _ROOT else builder.for_each_parent()))

@@ -1,4 +1,4 @@
-"""Puts this process's events in their feeds, and follows the feeds that its clients are waiting on."""
+"""Announces this process's commits, and follows the feeds that its clients are waiting on."""
 
 import asyncio
 from collections import deque
@@ -9,15 +9,15 @@ from itertools import islice, takewhile
 from typing import Any
 
 from ...domain import timestamps
-from ...domain.callers import Caller
+from ...domain.callers import NO_ONE, Caller
 from ...domain.rows import EventRow
 from ...domain.vocabulary import EventType
 from ...persistence import events, reports
 from ...persistence.engine.database import Database, Session
 from ..core.jobs import Signal, repeat
 
-# Commits that come within this of each other are published together.
-_PUBLISH_GAP_SECONDS = 0.02
+# Commits that come within this of each other are announced together.
+_ANNOUNCE_GAP_SECONDS = 0.02
 # Notifications only make things prompt. Without them, each followed feed is still read this often.
 _POLL_SECONDS = 1
 # Notifications do not cross a pooler.
@@ -81,7 +81,7 @@ class Feed:
             seconds = _POOLED_POLL_SECONDS if self.session.database.is_pooled else _POLL_SECONDS
             await asyncio.wait_for(self.nudged.wait(), seconds)
         self.nudged.clear()
-        await self._read()
+        await self.catch_up()
         await self._read_reports()
 
     async def _read_reports(self) -> None:
@@ -118,7 +118,7 @@ class Feeds:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._followed: dict[str, Feed] = {}
-        self._unpublished: set[str] = set()
+        self._unannounced: set[str] = set()
         self._committed = asyncio.Event()
         database.on_commit = self._note_commit
 
@@ -138,26 +138,24 @@ class Feeds:
                 del self._followed[workspace_id]
                 feed.task.cancel()
 
-    async def publish(self) -> None:
-        """A job. What a crash leaves unpublished is picked up by maintenance, or by the feed's next reader."""
+    async def announce(self) -> None:
+        """A job. It tells every server of this one's commits."""
         await self._committed.wait()
         self._committed.clear()
-        try:
-            for workspace_id in list(self._unpublished):
-                self._unpublished.discard(workspace_id)
-                await events.publish(Session(self._database, Caller(workspace_id)))
+        workspace_ids, self._unannounced = list(self._unannounced), set()
+        if self._database.is_pooled:
+            for workspace_id in workspace_ids:
                 self._nudge(workspace_id)
-        finally:
-            if self._unpublished:
-                self._committed.set()
-        await asyncio.sleep(_PUBLISH_GAP_SECONDS)
+        else:
+            await events.announce(Session(self._database, NO_ONE), workspace_ids)
+        await asyncio.sleep(_ANNOUNCE_GAP_SECONDS)
 
     async def listen(self) -> None:
         """A job, which lasts as long as its connection."""
         await events.listen(self._database, self._nudge)
 
     def _note_commit(self, workspace_id: str) -> None:
-        self._unpublished.add(workspace_id)
+        self._unannounced.add(workspace_id)
         self._committed.set()
 
     def _nudge(self, workspace_id: str) -> None:

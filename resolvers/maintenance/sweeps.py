@@ -42,7 +42,7 @@ async def sweep(session: Session, retention: Retention) -> bool:
         due_at = write.now if behind else await _next_due(write, workspace)
         write.effects.update(tables.maintenance, {"swept_through": swept_through, "due_at": due_at}, {})
         await write.commit()
-    await events.publish(session)
+    session.database.on_commit(session.caller.workspace_id)
     return due_at <= write.now
 
 

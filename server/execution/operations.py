@@ -4,20 +4,22 @@ It reads ahead for each root field in turn, or calls its mutation, and then comp
 """
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from inspect import isawaitable
 from typing import Any, NamedTuple, TypeVar, cast
 
+import orjson
 from graphql import OperationType, execute, get_variable_values
 
 from ...domain import limits
 from ...domain.errors import LimitExceeded
 from ...persistence.engine import lookups
-from ...persistence.engine.database import Disconnected
+from ...persistence.engine.database import Contention, Disconnected
 from ...persistence.selection.builder import Arguments
 from ...persistence.selection.reader import Loads, Selected
 from ...resolvers.core.context import Context
-from . import fallback
+from . import fallback, verbatim
 from .completion import UnexpectedNull, complete, measure
 from .documents import Document, InvalidDocument
 from .errors import JsonObject, describe
@@ -70,14 +72,22 @@ class Operation:
 
     async def run(self, context: Context) -> JsonObject:
         self.loads = await _twice_if_disconnected(rehearse, self.plan, context, self.arguments)
-        root: Selected = {}
-        # Otherwise graphql-core asks for each root field in its turn, so that resolvers run between mutations.
-        if not self.plan.needs_resolvers:
-            for field in (field for field in self.plan.root.fields if field.want):
-                root[field.key] = await self._fetch(context, field)
+        if (
+            self.type == OperationType.QUERY
+            and (shape := verbatim.root_of(self.plan, self.loads)) is not self.plan.root
+        ):
+            # Either tells of a null where none may be, which only graphql-core reports in full.
+            with suppress(UnexpectedNull, Contention):
+                return {"data": complete(shape, [await self._root(context, shape.fields)], self.loads)[0]}
+        # With resolvers, graphql-core asks for each root field in its turn, so that they run between mutations.
+        root = await self._root(context, () if self.plan.needs_resolvers else self.plan.root.fields)
+        return (await self.respond([root], self.loads, context))[0]
+
+    async def _root(self, context: Context, fields: tuple[Field, ...]) -> Selected:
+        root = {field.key: await self._fetch(context, field) for field in fields if field.want}
         if not context.session.credential_confirmed:
             await _twice_if_disconnected(lookups.touch, context.session)
-        return (await self.respond([root], self.loads, context))[0]
+        return root
 
     async def _fetch(self, context: Context, field: Field) -> Any:
         self.unfinished = field
@@ -89,7 +99,8 @@ class Operation:
 
     async def _read(self, context: Context, field: Field) -> Any:
         assert field.want
-        return await context.reader.root_field(field.want, self.loads)
+        text = await context.reader.root_field_as_json(field.want, self.loads)
+        return orjson.Fragment(text) if field.is_verbatim else orjson.loads(text)
 
     async def _write(self, context: Context, field: Field) -> Selected:
         assert field.want and field.call

@@ -55,6 +55,8 @@ class Field:
     is_list: bool
     # By the name of each type that the value may have; empty for a leaf.
     shapes: dict[str, "Shape"]
+    # Whether its value is read exactly as the response has it.
+    is_verbatim: bool = False
 
 
 class Shape(NamedTuple):
@@ -96,6 +98,8 @@ class Plan:
         self.needs_resolvers = False
         # Whether the response can be much longer than what was read for it.
         self.repeats = False
+        # See verbatim.py.
+        self.verbatim_root: Shape | None = None
         self.calls: dict[str, Call] = {}
         self.fields_by_node: dict[tuple[str, int], Field] = {}
         # The lists whose lengths depend on the arguments of a call, and the cost when they were last worked out.
@@ -139,7 +143,7 @@ class Plan:
             key = call = self._keys.setdefault(use, f"{key}#{len(self._keys)}")
             self.calls[call] = Call(definition, node, hints or Hints())
         shapes = self._shapes(definition, group, call)
-        below = merged(map(_selection, shapes.values())) if declared else ()
+        below = merged(map(selection_of, shapes.values())) if declared else ()
         want = declared and hints and Want(declared.python_name, key, hints.reads or below, hints.source)
         if parent.name.startswith("__"):
             hints = Hints(weight=1, length=_TYPES if name == "types" else _MEMBERS)
@@ -168,7 +172,7 @@ class Plan:
         return self._last_cost[1]
 
 
-def _selection(shape: Shape) -> Selection:
+def selection_of(shape: Shape) -> Selection:
     assert shape.layout
     wants = tuple(field.want for field in shape.fields if field.want)
     # A resolver without hints may use any attribute of its object.
