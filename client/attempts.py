@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from ..domain import limits
 from ..domain.vocabulary import ErrorCode
-from . import endings, programs
+from . import endings, instructions, programs
 from .claims import HeldClaim
 from .connection import Connection, Refused
 from .endings import Ending
@@ -36,6 +36,7 @@ class Attempt:
         task = self._task = claimed["task"]
         assert task["claim"]
         self._replayed, self._number = claimed["replayed"], task["claim"]["attemptNumber"]
+        self._unread = task["claim"]["unreadInstructions"]
         self._orders, self._stop, self._show = orders, stop, show
         self._report: Callable[[str], None] = lambda line: report(f"#{task['number']} {line}")
         connection = connection.insistent(lambda error: self._report(f"{error} Still trying."), _REPLY_SECONDS)
@@ -62,7 +63,12 @@ class Attempt:
 
     async def _work(self, keeping: asyncio.Task[StopReason]) -> Ending:
         claim, orders, stdout = self._claim, self._orders, self._stdout
-        if self._stop.is_set():
+        try:
+            prompt = await self._prompt()
+        except Refused as refusal:
+            why = f"its instructions could not be marked as read: {str(refusal).rstrip('.')}"
+            return await self._end(endings.hand_back(claim, why))
+        if prompt is None or self._stop.is_set():
             return await self._end(endings.hand_back(claim, _STOPPED))
         variables = orders.variables | {
             TASK_ID: claim.task_id,
@@ -71,7 +77,7 @@ class Attempt:
             "CLAIMBOARD_ATTEMPT_NUMBER": str(self._number),
         }
         try:
-            running = programs.running(orders.command, self._task["handoff"], variables, stdout.add, self._on_stderr)
+            running = programs.running(orders.command, prompt, variables, stdout.add, self._on_stderr)
             async with running as program:
                 reason = await self._supervise(program, keeping)
                 # Read before the program is stopped, so that None means that it did not finish by itself.
@@ -89,6 +95,14 @@ class Attempt:
             return await self._end(endings.complete(claim, stdout.text))
         seconds = orders.backoff_seconds * 2 ** (self._number - 1)
         return await self._end(endings.back_off(claim, status, self._stderr.text.strip() or stdout.text, seconds))
+
+    async def _prompt(self) -> str | None:
+        """None if the worker is stopped first."""
+        if not self._unread:
+            return self._task["handoff"]
+        taking = asyncio.create_task(instructions.take_unread(self._claim, self._unread, self._lease.seconds))
+        in_full = await self._stop.or_result_of(taking, grace=0)
+        return in_full and in_full + self._task["handoff"]
 
     async def _supervise(self, program: programs.Program, keeping: asyncio.Task[StopReason]) -> StopReason | None:
         """Returns when the program exits or has to be stopped."""

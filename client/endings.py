@@ -32,7 +32,7 @@ async def complete(claim: HeldClaim, output: str) -> Ending:
     except Refused as refusal:
         if refusal.code != ErrorCode.INVALID_STATE:
             raise
-        # The worker never acknowledges an instruction, since the command has not seen it. The next handoff has it.
+        # An instruction that came during the run stays unread, since the command has not seen it. The next run will.
         instructed = await _has_unread_instructions(claim)
         why = "an instruction came while the command ran" if instructed else "the command split it into subtasks"
         return await hand_back(claim, why, output)

@@ -47,7 +47,9 @@ LARGEST_INT = 2**31 - 1
 DEFAULT_PAGE, PAGE = 20, 100
 LONG_PAGE = 2_000
 ATTEMPT_PAGE = 50
-PROMPT = 100_000
+DEFAULT_PROMPT, PROMPT = 8_000, 100_000
+# A handoff of the default length is sure to show whole this many instructions, of this length in all as it shows them.
+HANDOFF_INSTRUCTIONS, HANDOFF_INSTRUCTIONS_LENGTH = 10, 3_000
 
 REQUEST_BYTES = 8 * 1024 * 1024
 # In a request's variables. Room for the largest plan, with every blocker.

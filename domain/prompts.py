@@ -18,7 +18,7 @@ class Section:
     entries: list[str]
     # How many entries exist, if more than were read.
     total: int = 0
-    # If set, its entries at first share this part of the whole equally, so that none crowds out another.
+    # If set, its entries at first have this part of the whole. If they need more, they share it equally.
     portion: float | None = None
 
 
@@ -47,9 +47,7 @@ def render(sections: list[Section], max_chars: int) -> str:
 def _fit(sections: list[Section], room: int) -> list[list[str]]:
     allowed, whole = list[list[int]](), room
     for section in sections:
-        share = max(
-            _SHORTEST_ENTRY, int(whole * (section.portion / len(section.entries) if section.portion else _FAIR_SHARE))
-        )
+        share = max(_SHORTEST_ENTRY, int(_share(section, whole)))
         allowed.append([])
         for entry in section.entries:
             framing = 2 if allowed[-1] else len(section.heading) + 4
@@ -66,6 +64,13 @@ def _fit(sections: list[Section], room: int) -> list[list[str]]:
             room -= extra
             kept[-1].append(entry if length + extra == len(entry) else entry[: length + extra - len(_CUT)] + _CUT)
     return kept
+
+
+def _share(section: Section, whole: int) -> float:
+    if section.portion is None:
+        return whole * _FAIR_SHARE
+    portion = whole * section.portion
+    return portion if sum(map(len, section.entries)) <= portion else portion / len(section.entries)
 
 
 def _assemble(sections: list[Section], kept: list[list[str]]) -> str:

@@ -103,7 +103,8 @@ class TaskRow(TenantRow, total=False):
     awaiting: ApprovalKind | None
     # Those who may not review it: its submitters, the writers of their outcomes, and each AI that has worked on it.
     author_ids: list[Id]
-    # Oldest first. This changes without a new revision: see resolvers/tasks/instructions.py.
+    # Oldest first, or a mark that all are read. This changes without a new revision: see
+    # resolvers/tasks/instructions.py.
     unread_instruction_ids: list[Id]
     # The last revision to change what an approval is given for.
     content_revision: int

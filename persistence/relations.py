@@ -6,11 +6,11 @@ References to a single row are declared with `to_one` where they are used. task_
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import FromClause, Text, and_, func, literal_column, or_, select, true
+from sqlalchemy import FromClause, Text, and_, func, literal_column, or_, select, true, type_coerce
 
 from ..domain import cursors, limits, validation
 from ..domain.cursors import Order
-from ..domain.vocabulary import ApprovalState
+from ..domain.vocabulary import ActivityType, ApprovalState
 from . import reports, tables, task_lists
 from .engine.statements import CALLER, Ids, Sql, among, array_of, constant, exists, is_any, json_rows, query, using
 from .entities import (
@@ -125,6 +125,26 @@ def _timeline(table: FromClause) -> Pages:
 
 activities_of_task = _timeline(tables.activity_tasks)
 activities_of_record = _timeline(tables.activity_records)
+
+
+@Source
+def instruction_ids(task: FromClause, _builder: Builder) -> Sql:
+    """All of the task's, oldest first."""
+    entry, activity = tables.activity_tasks.alias(), tables.activities.alias()
+    type_ = query(activity, activity.c.type).where(activity.c.id == entry.c.activity_id).scalar_subquery()
+    ids = query(entry, entry.c.activity_id).where(
+        entry.c.subject_id == task.c.id, type_ == constant(ActivityType.INSTRUCTION)
+    )
+    return array_of(ids.order_by(entry.c.created_at, entry.c.activity_id))
+
+
+def _unread_instructions(claim: FromClause, builder: Builder) -> Sql:
+    """A claim can start with any number of them."""
+    ids = type_coerce(claim.c["unread_instruction_ids"], Ids)
+    return builder.in_order(ids[constant(1) : constant(limits.UNREAD_INSTRUCTIONS)])
+
+
+unread_instructions = Source(_unread_instructions, ("unread_instruction_ids",))
 
 
 def _records(_root: Any, record: FromClause, builder: Builder) -> Listing:

@@ -9,6 +9,8 @@ STOPPED = {"CANCELLED", "FAILED", "REJECTED"}
 TEAMS = {"first": {0}, "empty": set()}
 PRIORITIES = ["HIGH", "NORMAL"]
 MAX_ATTEMPTS = 2
+# How many earlier instructions a claim counts as read. The real limit is higher than a short life reaches.
+HANDOFF_INSTRUCTIONS = 1
 # Agents 0 and 1 are AI contributors, and this one is a human admin.
 PERSON = 2
 
@@ -88,6 +90,9 @@ class Task:
 
     def unread(self):
         return [{"id": id_} for id_ in list(self.instructions)[self.read :]]
+
+    def read_at_claim(self):
+        return len(self.instructions) if len(self.instructions) <= HANDOFF_INSTRUCTIONS else 0
 
     def reading(self, back):
         """The input that names an instruction as read, and how many are read after that."""

@@ -6,29 +6,42 @@ from ...domain import vocabulary
 from ..operations import PagedOperation, ReadOperation, WriteOperation
 from . import inputs
 
-class Claim_id_attemptNumber(TypedDict):
+class Agent_name(TypedDict):
+    name: str
+
+class Instruction(TypedDict):
+    id: str
+    body: str | None
+    sourceRefs: list[str]
+    data: Any | None
+    author: Agent_name
+
+class ClaimedTaskClaim(TypedDict):
     id: str
     attemptNumber: int
+    unreadInstructions: list[Instruction]
 
 class ClaimedTask(TypedDict):
     id: str
     number: int
     revision: int
     title: str
-    claim: Claim_id_attemptNumber | None
     handoff: str
+    claim: ClaimedTaskClaim | None
 
 class Claimed(TypedDict):
     replayed: bool
     currentClaimValid: bool
     task: ClaimedTask
 
-_Claimed = ' fragment Claimed on TaskPayload { replayed currentClaimValid task { id number revision title claim { id attemptNumber } handoff(maxChars: $max_chars) } }'
+_Claimed = ' fragment Claimed on TaskPayload { replayed currentClaimValid task { id number revision title handoff(maxChars: $max_chars) claim { id attemptNumber unreadInstructions { ...Instruction } } } }'
+
+_Instruction = ' fragment Instruction on Activity { id body sourceRefs data author { name } }'
 
 _Refusal = ' fragment Refusal on MutationError { code message ... on InvalidInput { problems { field message } } ... on RevisionConflict { currentRevision } ... on ClaimUnavailable { reasons } ... on DependencyCycle { path } }'
 
 def claim_next(input: inputs.TaskClaimNextInput, max_chars: int) -> WriteOperation[Claimed]:
-    return WriteOperation('mutation ClaimNext($input: TaskClaimNextInput!, $max_chars: Int!) { taskClaimNext(input: $input) { ...Claimed ...Refusal } }' + _Claimed + _Refusal, {'input': input, 'max_chars': max_chars})
+    return WriteOperation('mutation ClaimNext($input: TaskClaimNextInput!, $max_chars: Int!) { taskClaimNext(input: $input) { ...Claimed ...Refusal } }' + _Claimed + _Instruction + _Refusal, {'input': input, 'max_chars': max_chars})
 
 class Task_revision(TypedDict):
     revision: int
@@ -40,6 +53,21 @@ _Written = ' fragment Written on TaskPayload { task { revision } }'
 
 def renew(input: inputs.TaskClaimRenewInput) -> WriteOperation[Written]:
     return WriteOperation('mutation Renew($input: TaskClaimRenewInput!) { taskClaimRenew(input: $input) { ...Written ...Refusal } }' + _Refusal + _Written, {'input': input})
+
+class StillUnreadTaskClaim(TypedDict):
+    unreadInstructions: list[Instruction]
+
+class StillUnreadTask(TypedDict):
+    revision: int
+    claim: StillUnreadTaskClaim | None
+
+class StillUnread(TypedDict):
+    task: StillUnreadTask
+
+_StillUnread = ' fragment StillUnread on TaskPayload { task { revision claim { unreadInstructions { ...Instruction } } } }'
+
+def mark_read(input: inputs.TaskClaimRenewInput) -> WriteOperation[StillUnread]:
+    return WriteOperation('mutation MarkRead($input: TaskClaimRenewInput!) { taskClaimRenew(input: $input) { ...StillUnread ...Refusal } }' + _Instruction + _Refusal + _StillUnread, {'input': input})
 
 def release(input: inputs.TaskClaimReleaseInput) -> WriteOperation[Written]:
     return WriteOperation('mutation Release($input: TaskClaimReleaseInput!) { taskClaimRelease(input: $input) { ...Written ...Refusal } }' + _Refusal + _Written, {'input': input})

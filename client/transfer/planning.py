@@ -118,7 +118,7 @@ async def _create(connection: Connection, drafts: list[Draft]) -> api.CreatedPla
 
 
 async def _tick_off(connection: Connection, task: api.PlannedTask) -> api.PlannedTask:
-    """Completes or submits the task, or leaves it open if it has instructions, which its claim would count as read."""
+    """Completes or submits the task, or leaves it open if it has instructions, which its claim might count as read."""
     # Claiming submitted work would take its review.
     if task["status"] == TaskStatus.AWAITING_APPROVAL:
         return task

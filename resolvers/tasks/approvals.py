@@ -48,7 +48,11 @@ async def ask(write: Write, input: inputs.TaskAskInput) -> TaskPayload:
 
 def submit(write: Write, task: TaskRow, outcome: ActivityRow) -> TaskPayload:
     authors = list(dict.fromkeys([*task["author_ids"], write.agent_id, outcome["author_id"]]))
-    values: TaskRow = {"author_ids": authors, "counted_reviews": 0, "unread_instruction_ids": []}
+    values: TaskRow = {
+        "author_ids": authors,
+        "counted_reviews": 0,
+        "unread_instruction_ids": instructions.all_read(task),
+    }
     submitted: AttemptRow = {"ended_as": AttemptState.SUBMITTED, "outcome_id": outcome["id"]}
     review: ApprovalRow = {"kind": ApprovalKind.REVIEW, "reason": "Review this work.", "outcome_id": outcome["id"]}
     return _request(write, task, values, submitted, review)

@@ -10,7 +10,7 @@ from ...persistence.engine import effects
 from ...schema.payloads import TaskPayload
 from ...schema.tasks.claim_inputs import HeldClaimInput
 from ..core.writes import Write, new_id
-from . import resources
+from . import instructions, resources
 from .results import shown_task, task_payload
 from .reviews import awaits_review
 from .revisions import find_task, require_revision, revise
@@ -44,8 +44,7 @@ async def start(write: Write, task: TaskRow, lease_seconds: int, override_reason
         "attempt_count": attempt["number"],
     }
     if not attempt["is_review"]:
-        # Earlier instructions lead the handoff.
-        values["unread_instruction_ids"] = []
+        values["unread_instruction_ids"] = await instructions.unread_at_claim(write, task)
         # Whatever its review, since that can be raised later.
         if write.caller.kind == AgentKind.AI:
             values["author_ids"] = list(dict.fromkeys([*task["author_ids"], write.agent_id]))

@@ -10,9 +10,10 @@ from ...domain.errors import BadUserInput, LimitExceeded
 from ...domain.prompts import Section, inline, quoted, render
 from ...domain.vocabulary import FINAL, ActivityType, ApprovalKind, ApprovalState, Review
 from ...persistence import computed, entities, relations, task_lists
+from ...persistence.engine.database import Session
 from ...persistence.selection.builder import SAME_ROW, Arguments, Entity, Selection, Source, Want, to_many, to_one
 from ...persistence.selection.paging import Pages
-from ...persistence.selection.reader import Selected
+from ...persistence.selection.reader import Reader, Selected
 
 _TO_REVIEW = "Check this outcome against the task below. Then approve it, or request changes."
 _PAGE = Entity("Connection")
@@ -58,6 +59,11 @@ _APPROVAL = _of(
 _RECORD = _of(entities.RECORD, "id", "type", "name", "description", "external_ref")
 _SUMMARY = ("number", "title", "status", "priority", "due_at")
 _FINISHED_WITH = _of(entities.TASK, *_SUMMARY, "failure_reason", outcome=_related(to_one("outcome_id"), _ACTIVITY))
+_INSTRUCTIONS = _of(
+    entities.TASK,
+    ids=relations.instruction_ids,
+    newest=_first(limits.HANDOFF_INSTRUCTIONS, relations.activities_of_task, _ACTIVITY, type=ActivityType.INSTRUCTION),
+)
 
 IN_HANDOFF = _of(
     entities.TASK,
@@ -203,6 +209,16 @@ def _brief(brief: Selected, arguments: Arguments) -> str:
         _section("Recent activity", brief["activities"], _activity),
     ]
     return render(sections, arguments["max_chars"])
+
+
+async def instructions_it_may_cut(session: Session, task_id: str) -> list[str]:
+    """The ids of all the task's instructions, or none if a handoff of the default length is sure to show them whole."""
+    (task,) = await Reader(session).fields_of([{"id": task_id}], _INSTRUCTIONS, {})
+    if task is None:
+        return []
+    length = sum(len(_activity(each)) for each in task["newest"]["nodes"])
+    fits = len(task["ids"]) <= limits.HANDOFF_INSTRUCTIONS and length <= limits.HANDOFF_INSTRUCTIONS_LENGTH
+    return [] if fits else task["ids"]
 
 
 def checked_length(max_chars: int) -> int:

@@ -100,7 +100,7 @@ class Task(TaskContent, Node):
         weight=100,
         reads=(handoffs.IN_HANDOFF,),
     )
-    async def handoff(self, info: Info, max_chars: MaxChars = 8000) -> str:
+    async def handoff(self, info: Info, max_chars: MaxChars = limits.DEFAULT_PROMPT) -> str:
         return await info.context.load(str, handoffs.HANDOFF, self, max_chars=handoffs.checked_length(max_chars))
 
     @loading("Its parts, oldest first.")
@@ -147,8 +147,9 @@ class Claim:
     attempt_number: int = field("Rises with each claim on the task, so outside systems can fence on it.")
     progress: str | None = loaded("The last line of progress that its owner reported.", computed.progress)
     unread_instructions: list[Activity] = loaded(
-        "Instructions that `readThrough` has not named, oldest first: those since it began, or since the submission.",
-        to_many("unread_instruction_ids"),
+        "The oldest 100 instructions that `readThrough` has not named: those since it began, or since the submission. "
+        "A claim to work starts with all earlier ones, if they are too many or too long for a default handoff.",
+        relations.unread_instructions,
         length=limits.UNREAD_INSTRUCTIONS,
     )
 
@@ -240,7 +241,7 @@ class Brief(Stored):
         return await info.context.page(Activity, relations.activities_of_record, self, first, after)
 
     @loading("The same, as text for a prompt.", weight=1_000, reads=(handoffs.IN_BRIEF,))
-    async def markdown(self, info: Info, max_chars: MaxChars = 8000) -> str:
+    async def markdown(self, info: Info, max_chars: MaxChars = limits.DEFAULT_PROMPT) -> str:
         return await info.context.load(str, handoffs.BRIEF, self, max_chars=handoffs.checked_length(max_chars))
 
 

@@ -402,3 +402,15 @@ async def test_an_instruction_that_comes_during_a_run_is_handed_to_the_next(admi
     assert [attempt["state"] for attempt in ended["attempts"]] == ["COMPLETED", "RELEASED"]
     assert ended["outcome"]["body"] == "> Use Decimal"
     assert saved()[".stdout"].split() == [str(number) for number in range(1, 1001)]
+
+
+@pytest.mark.parametrize("later", [0, 101])
+async def test_a_command_is_given_whole_the_instructions_that_its_claim_starts_with(admin, task, quick_worker, later):
+    await instruct(admin, task, "Long.\n" * 10_000 + "Use Decimal")
+    for number in range(later):
+        await instruct(admin, task, f"Rule {number}")
+    async with quick_worker("sed '/^# Instructions$/,$d' | grep 'Decimal\\|Rule'") as worker:
+        await line_with(worker.log, "completed")
+    ended = await history(admin, task)
+    assert [attempt["state"] for attempt in ended["attempts"]] == ["COMPLETED"]
+    assert ended["outcome"]["body"].splitlines() == ["> Use Decimal", *(f"> Rule {n}" for n in range(later))]

@@ -236,10 +236,11 @@ def completion_past_an_unread_instruction(history):
     reading = [call for call in history.calls if "readThrough" in call.given]
     reading = grouped(reading, lambda call: (call.given["id"], call.given["expectedRevision"] + 1))
     for task_id, events in grouped(history.events, lambda event: event["task_id"]).items():
-        unread, holder, is_completed = [], None, False
+        written, unread, holder, is_completed = [], [], None, False
         for event in events:
             place, actor = (task_id, event["revision"]), event["actor_id"]
             if history.activities.get(event["subject_id"], {}).get("type") == "INSTRUCTION":
+                written.append(event["subject_id"])
                 unread.append(event["subject_id"])
                 if is_completed:
                     yield f"instruction {unread[-1]} was accepted after task {task_id} was completed"
@@ -255,8 +256,10 @@ def completion_past_an_unread_instruction(history):
                 ]:
                     yield f"revision {event['revision']} of task {task_id} passed instruction {passed}"
             if event["type"] == "TASK_CLAIMED":
-                is_review = event.get("status") == "AWAITING_APPROVAL"
-                unread, holder = unread if is_review else [], actor
+                holder = actor
+                if event.get("status") != "AWAITING_APPROVAL":
+                    # The run's instructions are all short, so only their number can keep one out of a handoff.
+                    unread = written.copy() if len(written) > limits.HANDOFF_INSTRUCTIONS else []
             elif event["type"] in ("APPROVAL_REQUESTED", "CLAIM_RELEASED", "CLAIM_REVOKED"):
                 holder = None
 

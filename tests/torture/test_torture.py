@@ -312,6 +312,15 @@ def test_a_doctored_history_is_noticed(sound, check, words, doctor):
     assert any(words in finding for finding in check(history))
 
 
+@pytest.mark.parametrize(("limit", "is_noticed"), [(1, False), (0, True)])
+def test_a_claim_counts_only_a_few_earlier_instructions_as_read(limit, is_noticed, monkeypatch):
+    monkeypatch.setattr("claimboard.domain.limits.HANDOFF_INSTRUCTIONS", limit)
+    history = reviewed_history()
+    history.calls[SUBMIT].given.pop("readThrough")
+    history.events.sort(key=lambda event: event["subject_id"] != "first")
+    assert any(checks.completion_past_an_unread_instruction(history)) == is_noticed
+
+
 @pytest.mark.parametrize("name", GUARDS)
 def test_each_guard_is_still_there_to_remove(name, monkeypatch):
     monkeypatch.setattr("torture.sabotage._replace", monkeypatch.setattr)

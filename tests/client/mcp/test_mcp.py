@@ -95,6 +95,16 @@ async def test_data_is_never_respelled(agent, task):
     assert json.dumps([each["data"] for each in reversed(stored)]) == json.dumps([*JSON_VALUES, JSON_VALUES])
 
 
+async def test_a_claim_gives_whole_the_instructions_that_it_starts_with(admin, agent, task):
+    body = "Long. " * 2500 + "Use Decimal"
+    await instruct(admin, task, body)
+    async with tools_of(agent) as tools:
+        task = (await tools.write("tasks_claim_next"))["task"]
+        (unread,) = task["claim_unread_instructions"]
+        assert unread["body"] == body
+        await tools.write("tasks_complete", **holding(task), outcome={"body": "Done"}, read_through=unread["id"])
+
+
 async def test_work_is_submitted_for_review_once_its_instructions_are_read(admin, agent):
     async with tools_of(agent) as tools:
         await tools.write("tasks_create", title="Ship it", review="human", resources=["README.md"])

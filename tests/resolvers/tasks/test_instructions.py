@@ -48,6 +48,62 @@ async def test_an_earlier_instruction_leads_the_handoff_and_stops_nothing(admin,
     assert (await unread(rival, again), (await rival.complete(again))["status"]) == ([], "COMPLETED")
 
 
+@pytest.mark.parametrize(
+    "bodies",
+    [["Use Decimal", *map(str, range(21))], ["Long. " * 2500 + "Use Decimal"], ["a\n" * 1200 + "Use Decimal"]],
+    ids=["many", "long", "long once quoted"],
+)
+async def test_earlier_ones_that_a_handoff_might_cut_start_each_claim_unread(admin, agent, rival, claimed, bodies):
+    *_, last = [await instruct(admin, claimed, body) for body in bodies]
+    for holder, successor in ((agent, agent), (agent, rival)):
+        claimed = await successor.claim(await release(holder, claimed))
+        assert await unread(successor, claimed) == bodies
+        assert await code_of(successor, "taskComplete", **holding(claimed), **DONE) == "INVALID_STATE"
+        claimed = await successor.change("taskClaimRenew", **holding(claimed), readThrough=last["id"])
+        assert await unread(successor, claimed) == []
+    assert await code_of(rival, "taskComplete", **holding(claimed), **DONE) is None
+
+
+async def test_so_they_do_after_a_request_for_changes_and_an_import(admin, agent):
+    task = {"externalId": "t", "title": "Old", "review": "ANYONE"}
+    long = {"externalId": "i", "type": "INSTRUCTION", "body": "Long. " * 2500, "taskRefs": ["t"]}
+    await admin.do("workspaceImport", source="old", tasks=[task], activities=[long])
+    for _ in range(2):
+        claimed = await claim_next(agent)
+        claim = (await agent.task(claimed, "claim { unreadInstructions { id } }"))["claim"]
+        (instruction,) = claim["unreadInstructions"]
+        submitted = await agent.change("taskComplete", **holding(claimed), **DONE, readThrough=instruction["id"])
+        await admin.do("taskRequestChanges", **at(submitted), reason="Again")
+
+
+async def test_those_that_count_as_read_are_whole_in_the_fullest_handoff(admin, agent):
+    filler = "Filler. " * 250
+    task = await admin.create(description=filler * 5, input=filler * 5, review="ANYONE")
+    task = await release(agent, await agent.claim(task), reason=filler, checkpoint=filler * 5)
+    task = await admin.change("taskRequestChanges", **at(await agent.complete(task, filler)), reason=filler)
+    bodies = [*(f"Short {number}." for number in range(9)), "Long. " * 350 + "Use Decimal"]
+    for body in bodies:
+        await instruct(admin, task, body)
+        await note(admin, task, body=filler)
+    claimed = await agent.claim(task)
+    handoff = (await agent.task(claimed, "handoff"))["handoff"]
+    assert (await unread(agent, claimed), [body for body in bodies if body not in handoff]) == ([], [])
+
+
+async def test_more_than_can_be_listed_are_read_in_turns(admin, agent, task):
+    written = [await instruct(admin, task, str(number)) for number in range(102)]
+    claimed = await agent.claim(task)
+    assert await unread(agent, claimed) == [str(number) for number in range(100)]
+    await agent.do("taskClaimRenew", **holding(claimed), readThrough=written[99]["id"])
+    assert await unread(agent, claimed) == ["100", "101"]
+
+
+async def test_claims_on_a_task_with_none_do_not_look_for_them(agent, task, monkeypatch):
+    monkeypatch.setattr("claimboard.resolvers.tasks.handoffs.instructions_it_may_cut", None)
+    await note(agent, task)
+    await agent.complete(await release(agent, await agent.claim(task)))
+
+
 async def test_long_instructions_leave_room_for_each_other_and_the_task(admin, task):
     await instruct(admin, task, "Never touch production")
     for _ in range(8):

@@ -8,7 +8,17 @@ from coordination import FUTURE, team_of
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
-from lifecycle_model import FINAL, MAX_ATTEMPTS, OUTSTANDING, PERSON, PRIORITIES, TEAMS, Board, Task
+from lifecycle_model import (
+    FINAL,
+    HANDOFF_INSTRUCTIONS,
+    MAX_ATTEMPTS,
+    OUTSTANDING,
+    PERSON,
+    PRIORITIES,
+    TEAMS,
+    Board,
+    Task,
+)
 from torture.sabotage import GUARDS
 
 BOARD = """{ tasks(filter: {includeArchived: true}, first: 100) { nodes {
@@ -93,7 +103,7 @@ class Lifecycle(RuleBasedStateMachine):
     def taken(self, task, agent):
         after = {"status": task.left_as("IN_PROGRESS"), "owner": agent, "expired": False, "attempted": True}
         if not task.under_review():
-            after |= {"read": len(task.instructions), "authors": task.authors | {agent}}
+            after |= {"read": task.read_at_claim(), "authors": task.authors | {agent}}
         return after | task.counting(task.expired)
 
     def take(self, task, agent, mutation, refusal, given):
@@ -493,7 +503,9 @@ class Lifecycle(RuleBasedStateMachine):
 
 
 @pytest.fixture
-def run_model(new_workspace, expire, sql):
+def run_model(new_workspace, expire, sql, monkeypatch):
+    monkeypatch.setattr("claimboard.domain.limits.HANDOFF_INSTRUCTIONS", HANDOFF_INSTRUCTIONS)
+
     async def run(**options):
         loop = asyncio.get_running_loop()
 
