@@ -43,7 +43,7 @@ def summary(task: api.Task) -> str:
 
 
 def summary_and_instructions(task: api.TaskWithInstructions) -> str:
-    return "\n".join([summary(task), *_sections({"Instructions": _entries(task["instructions"], _instruction)})])
+    return "\n".join([summary(task), *_sections({"Instructions": _instructions(task["instructions"])})])
 
 
 def summary_and_handoff(task: api.TaskWithHandoff) -> str:
@@ -116,7 +116,7 @@ def task_page(task: api.TaskWithHistory) -> str:
         "Subtasks": _entries(task["subtasks"], _heading),
         "Approvals": _entries(task["approvals"], _approval),
         "Attempts": _entries(task["attempts"], _attempt),
-        "Instructions": _entries(task["instructions"], _instruction),
+        "Instructions": _instructions(task["instructions"]),
         "Notes": _entries(
             task["activities"],
             lambda note: _words(_time(note["createdAt"]), _name(note["author"]), note["body"], _json(note["data"])),
@@ -136,7 +136,7 @@ def approval_request(task: api.TaskWithRequest) -> str:
     texts = {
         "Description": task["description"],
         "Input": _json(task["input"]),
-        "Instructions": _entries(task["instructions"], _instruction),
+        "Instructions": _instructions(task["instructions"]),
     }
     return _page(task, facts, texts | _request(request))
 
@@ -170,6 +170,16 @@ def _attempt(attempt: api.TaskWithHistoryAttemptsNodes) -> str:
 
 def _instruction(instruction: api.Instruction) -> str:
     return _words(_time(instruction["createdAt"]), _name(instruction["author"]), instruction["body"] or "(redacted)")
+
+
+def _instructions(newest: _Counted[api.Instruction]) -> str:
+    """Oldest first, so that a later one overrides."""
+    nodes = newest["nodes"][::-1]
+    listed, earlier = (
+        _entries({"totalCount": len(nodes), "nodes": nodes}, _instruction),
+        newest["totalCount"] - len(nodes),
+    )
+    return f"{earlier:,} earlier, then\n{listed}" if earlier else listed
 
 
 def _unread(task: api.Task) -> dict[str, str]:

@@ -118,6 +118,8 @@ def _timeline(table: FromClause) -> Pages:
         where.append(entry.c.subject_id == subject.c.id)
         if wanted := builder.arguments.get("type"):
             where.append(activity.c.type == constant(wanted))
+        if unwanted := builder.arguments.get("except_type"):
+            where.append(activity.c.type != constant(unwanted))
         return Listing(where, entry.c.activity_id, [Band(None, entry.c.created_at)], True, True, via=entry)
 
     return pages_of(ACTIVITY, listing, Order("activities", cursors.time_key))

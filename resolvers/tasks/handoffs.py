@@ -16,6 +16,7 @@ from ...persistence.selection.paging import Pages
 from ...persistence.selection.reader import Reader, Selected
 
 _TO_REVIEW = "Check this outcome against the task below. Then approve it, or request changes."
+_INSTRUCTIONS_SHOWN = 20
 _PAGE = Entity("Connection")
 # JSON allows these within a string, where quoting would take them for the end of a line.
 _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
@@ -70,7 +71,7 @@ IN_HANDOFF = _of(
     *(*_SUMMARY, "id", "description", "labels", "intent", "payload_ref", "input", "custom_fields", "failure_reason"),
     *("review", "resources"),
     submission=_related(relations.submission, _ACTIVITY),
-    instructions=_first(20, relations.activities_of_task, _ACTIVITY, type=ActivityType.INSTRUCTION),
+    instructions=_first(_INSTRUCTIONS_SHOWN, relations.activities_of_task, _ACTIVITY, type=ActivityType.INSTRUCTION),
     checkpoint=computed.latest_checkpoint,
     parent=_related(to_one("parent_id"), _of(entities.TASK, *_SUMMARY)),
     records=_related(to_many("record_ids"), _RECORD),
@@ -78,7 +79,7 @@ IN_HANDOFF = _of(
     approvals=_first(10, relations.approvals, _APPROVAL),
     blockers=_first(30, task_lists.all_blockers, _FINISHED_WITH),
     subtasks=_first(30, task_lists.subtasks, _FINISHED_WITH),
-    activities=_first(20, relations.activities_of_task, _ACTIVITY),
+    activities=_first(20, relations.activities_of_task, _ACTIVITY, except_type=ActivityType.INSTRUCTION),
 )
 IN_BRIEF = _of(
     entities.BRIEF,
@@ -155,12 +156,11 @@ def _leading(task: Selected) -> list[Section]:
     approvals = [] if task["status"] in FINAL else task["approvals"]["nodes"]
     last_review = [each for each in approvals if each["kind"] == ApprovalKind.REVIEW][:1]
     changes = [each for each in last_review if each["state"] == ApprovalState.CHANGES_REQUESTED]
-    instructions = task["instructions"]
+    # The newest few, oldest first, so that a later one overrides.
+    instructions = [_activity(each) for each in reversed(task["instructions"]["nodes"][:_INSTRUCTIONS_SHOWN])]
     return [
         Section("# Changes requested", [_lines(quoted(c["decision"] or ""), _by(c)) for c in changes]),
-        Section(
-            "# Instructions", list(map(_activity, instructions["nodes"])), instructions["total_count"], portion=1 / 2
-        ),
+        Section("# Instructions", instructions, task["instructions"]["total_count"], portion=1 / 2),
         Section("# Answer", [_approval(each) for each in approvals[:1] if each["state"] == ApprovalState.ANSWERED]),
         Section("# To review", [_TO_REVIEW, _activity(task["submission"])] if task["submission"] else []),
     ]

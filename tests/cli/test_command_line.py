@@ -230,9 +230,12 @@ async def test_review_and_resources_are_set_shown_and_cleared(terminal):
     assert (edited["review"], edited["resources"]) == ("ANYONE", [])
 
 
-async def test_a_claim_prints_earlier_instructions(admin, task, terminal):
+@pytest.mark.parametrize("command", ["claim", "show"])
+async def test_earlier_instructions_are_printed_oldest_first(admin, task, terminal, command):
     await instruct(admin, task, "Keep off production")
-    assert "Keep off production" in await terminal.text("claim", 1)
+    await instruct(admin, task, "Production is fine now")
+    printed = await terminal.text(command, 1)
+    assert printed.index("Keep off production") < printed.index("Production is fine now")
 
 
 async def test_work_is_submitted_sent_back_and_accepted_with_its_instructions_read(admin, agent, rival, terminal):

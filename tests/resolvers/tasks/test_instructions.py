@@ -104,6 +104,18 @@ async def test_claims_on_a_task_with_none_do_not_look_for_them(agent, task, monk
     await agent.complete(await release(agent, await agent.claim(task)))
 
 
+async def test_a_handoff_has_the_newest_instructions_once_each_and_oldest_first(admin, task):
+    for number in range(25):
+        await instruct(admin, task, f"Rule {number}")
+    await note(admin, task)
+    handoff = (await admin.task(task, "handoff"))["handoff"]
+    assert [line for line in handoff.splitlines() if line.startswith("> ")] == [
+        *(f"> Rule {number}" for number in range(5, 25)),
+        "> A note",
+    ]
+    assert handoff.endswith("Left out: instructions (5).")
+
+
 async def test_long_instructions_leave_room_for_each_other_and_the_task(admin, task):
     await instruct(admin, task, "Never touch production")
     for _ in range(8):

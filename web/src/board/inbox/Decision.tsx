@@ -58,6 +58,7 @@ export function Decision({ task, approval, outcome, onDecided }: DecisionProps) 
   const { verdicts, placeholder, others } = FORMS[approval.kind];
   // Accepting work acknowledges the instructions that are shown with it. A new one raises no revision.
   const readThrough = approval.kind === "REVIEW" ? task.instructions.nodes[0]?.id : undefined;
+  const oldestFirst = { ...task.instructions, nodes: [...task.instructions.nodes].reverse() };
   const version = `${task.revision} ${readThrough}`;
   // Live updates replace what is on screen, but not what the person has read.
   const [firstVersion] = useState(version);
@@ -90,7 +91,7 @@ export function Decision({ task, approval, outcome, onDecided }: DecisionProps) 
         <Member agent={approval.requestedBy} /> {ASKED[approval.kind]} · <Time at={approval.requestedAt} />
       </p>
       <Request approval={approval} settled={!!outcome} />
-      {readThrough && <Activities list={task.instructions} />}
+      {readThrough && <Activities list={oldestFirst} />}
       <div className="decision">
         <div inert={!!outcome}>
           {approval.options.length > 0 && (
