@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 
@@ -27,7 +27,6 @@ from .options import AsJson, Key, Lease, Revision, Task, without_nulls
 
 app = typer.Typer()
 
-Payload = TypeVar("Payload", api.Taken, api.Claimed)
 _Write = WriteOperation[api.Written]
 
 Reason = Annotated[str, options.text("--reason", "-m", help="Why, for whoever comes next.")]
@@ -62,13 +61,13 @@ class Owner:
 
 @app.command()
 def claim(task: Task, lease: Lease = limits.DEFAULT_LEASE, revision: Revision = None, as_json: AsJson = False) -> None:
-    """Take a task until the lease runs out, and print its instructions. `show` has its history."""
+    """Take a task until the lease runs out, and print its handoff."""
 
-    async def write(connection: Connection) -> api.Taken:
+    async def write(connection: Connection) -> api.Claimed:
         current = await lookups.task(connection, api.current, task)
         return await connection.write(api.claim({**options.at(current, revision), "leaseSeconds": lease}))
 
-    display.show(_still_held(access.run(write))["task"], as_json, display.summary_and_instructions)
+    display.show(_still_held(access.run(write))["task"], as_json, display.summary_and_handoff)
 
 
 @app.command("next")
@@ -197,7 +196,7 @@ def reject(task: Task, reason: Reason, revision: Revision = None, as_json: AsJso
     _decide("reject", task, revision, as_json, lambda at: api.reject({**at, "reason": reason}))
 
 
-def _still_held(payload: Payload) -> Payload:
+def _still_held(payload: api.Claimed) -> api.Claimed:
     """A replay can show a claim that has ended since."""
     task = payload["task"]
     if task["claim"] and not payload["currentClaimValid"]:

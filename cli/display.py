@@ -42,10 +42,6 @@ def summary(task: api.Task) -> str:
     return "\n".join([_words(_heading(task), remark and one_line(f"({remark})")), *_sections(_unread(task))])
 
 
-def summary_and_instructions(task: api.TaskWithInstructions) -> str:
-    return "\n".join([summary(task), *_sections({"Instructions": _instructions(task["instructions"])})])
-
-
 def summary_and_handoff(task: api.TaskWithHandoff) -> str:
     return f"{summary(task)}\n\n{harmless(task['handoff'])}"
 

@@ -345,24 +345,6 @@ def create(input: inputs.TaskCreateInput) -> WriteOperation[Written]:
 def update(input: inputs.TaskUpdateInput) -> WriteOperation[Written]:
     return WriteOperation('mutation Update($input: TaskUpdateInput!) { taskUpdate(input: $input) { ...Written ...Refusal } }' + _Claim + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Task + _Written, {'input': input})
 
-class TaskWithInstructionsInstructions(TypedDict):
-    totalCount: int
-    nodes: list[Instruction]
-
-class TaskWithInstructions(Task):
-    instructions: TaskWithInstructionsInstructions
-
-class Taken(TypedDict):
-    currentClaimValid: bool
-    task: TaskWithInstructions
-
-_Taken = ' fragment Taken on TaskPayload { currentClaimValid task { ...TaskWithInstructions } }'
-
-_TaskWithInstructions = ' fragment TaskWithInstructions on Task { ...Task instructions: activities(type: INSTRUCTION) { totalCount nodes { ...Instruction } } }'
-
-def claim(input: inputs.TaskClaimInput) -> WriteOperation[Taken]:
-    return WriteOperation('mutation Claim($input: TaskClaimInput!) { taskClaim(input: $input) { ...Taken ...Refusal } }' + _Claim + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Taken + _Task + _TaskWithInstructions, {'input': input})
-
 class TaskWithHandoff(Task):
     handoff: str
 
@@ -373,6 +355,9 @@ class Claimed(TypedDict):
 _Claimed = ' fragment Claimed on TaskPayload { currentClaimValid task { ...TaskWithHandoff } }'
 
 _TaskWithHandoff = ' fragment TaskWithHandoff on Task { ...Task handoff }'
+
+def claim(input: inputs.TaskClaimInput) -> WriteOperation[Claimed]:
+    return WriteOperation('mutation Claim($input: TaskClaimInput!) { taskClaim(input: $input) { ...Claimed ...Refusal } }' + _Claim + _Claimed + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Task + _TaskWithHandoff, {'input': input})
 
 def claim_next(input: inputs.TaskClaimNextInput) -> WriteOperation[Claimed]:
     return WriteOperation('mutation ClaimNext($input: TaskClaimNextInput!) { taskClaimNext(input: $input) { ...Claimed ...Refusal } }' + _Claim + _Claimed + _Instruction + _NamedRecord + _Outcome + _Outline + _Refusal + _Task + _TaskWithHandoff, {'input': input})

@@ -10,7 +10,7 @@ import pytest
 import servers
 from claimboard.cli import local_access, local_servers
 from claimboard.cli.editing_commands import Clearable
-from clients import JSON_VALUES, holding
+from clients import JSON_VALUES, at, holding
 from coordination import instruct, note, team_of
 from terminals import Terminal, line_with, url_of
 
@@ -236,6 +236,16 @@ async def test_earlier_instructions_are_printed_oldest_first(admin, task, termin
     await instruct(admin, task, "Production is fine now")
     printed = await terminal.text(command, 1)
     assert printed.index("Keep off production") < printed.index("Production is fine now")
+
+
+async def test_a_claim_prints_the_evidence_the_changes_requested_and_the_answer(admin, agent, rival):
+    author, task = Terminal.of(agent), await agent.complete(await admin.create(review="ANYONE"), "See commit 4f2a")
+    assert "See commit 4f2a" in await Terminal.of(rival).text("claim", 1)
+    await Terminal.of(rival).text("request-changes", 1, "-m", "Add a test")
+    assert "Add a test" in await author.text("claim", 1)
+    asked = await agent.change("taskAsk", **holding(await agent.task(task)), question="Which kind?")
+    await admin.do("taskAnswer", **at(asked), answer="A unit test")
+    assert "A unit test" in await author.text("claim", 1)
 
 
 async def test_work_is_submitted_sent_back_and_accepted_with_its_instructions_read(admin, agent, rival, terminal):
