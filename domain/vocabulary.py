@@ -71,10 +71,12 @@ class UnclaimableReason(Word):
     NOT_BEFORE = auto()
     BUDGET = auto()
     RESOURCE = auto()
+    # The only one that depends on who asks.
+    ASSIGNED = auto()
 
 
 class UnofferedReason(Word):
-    """Every `UnclaimableReason`, and the two for which only `taskClaimNext` passes a task over."""
+    """Every `UnclaimableReason` that holds for all, and the two for which only `taskClaimNext` passes a task over."""
 
     ARCHIVED = auto()
     STATUS = auto()

@@ -7,7 +7,7 @@ from sqlalchemy import FromClause, case, func, null
 
 from ..domain.cursors import event_cursor
 from ..domain.rules import claim_of, has_lapsed
-from ..domain.vocabulary import AttemptState
+from ..domain.vocabulary import AttemptState, UnclaimableReason
 from . import readiness, requesters, tables, task_lists
 from .engine.statements import CALLER, NOW, Sql, constant, exists, query
 from .selection.builder import Builder, Source, metered
@@ -35,7 +35,6 @@ def _reported(column: str, *, to_requesters: bool = True) -> Source:
 
 overdue = Source(lambda task, _: readiness.overdue(task))
 claimable = Source(task_lists.claimable)
-unclaimable_reasons = _by_role(readiness.unclaimable_reasons, requesters.unclaimable_reasons)
 unoffered_reasons = _by_role(readiness.unoffered_reasons, requesters.unoffered_reasons)
 attempts_exhausted = Source(lambda task, _: readiness.attempts_exhausted(task))
 attempt_reason, attempt_checkpoint = hidden_from_requesters("reason"), hidden_from_requesters("checkpoint")
@@ -46,6 +45,15 @@ progress, output, reported_at = (
 )
 now = Source(lambda _, __: NOW)
 cursor_of_event = Source(lambda event, _: event.c.position, finish=lambda position, _: event_cursor(position))
+
+
+@Source
+def unclaimable_reasons(task: FromClause, builder: Builder) -> Sql:
+    """For the argument `claimant`."""
+    if builder.for_requester:
+        return requesters.unclaimable_reasons(task)
+    kept = readiness.kept_from(task, builder.arguments["claimant"].typed())
+    return readiness.unclaimable_reasons(task) + readiness.reasons_where({UnclaimableReason.ASSIGNED: kept})
 
 
 @Source

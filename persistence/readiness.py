@@ -34,7 +34,7 @@ INHERITED = (
 # Bounds the work of a claim. A task further back comes to reserve its resources as those ahead of it are taken.
 _MOST_RESERVING = 32
 _GRACE = literal_column("interval '10 seconds'")
-_PLACES = {reason.value: place for place, reason in enumerate(UnofferedReason)}
+_PLACES = {reason.value: place for place, reason in enumerate([*UnofferedReason, UnclaimableReason.ASSIGNED])}
 
 
 def has_status(task: FromClause, status: TaskStatus) -> Sql:
@@ -237,6 +237,14 @@ def unoffered_reasons(task: FromClause, held: Condition = holding_back, taken: C
 def assignment_is_exclusive() -> Sql:
     workspace = workspaces.alias()
     return query(workspace, workspace.c.exclusive_assignment).scalar_subquery()
+
+
+def kept_from(task: FromClause, agent_id: Sql) -> Sql:
+    """Whether exclusive assignment keeps the task for another agent, who can still work."""
+    assignee, agent = task.c.assigned_agent_id, agents.alias()
+    retired = is_any(assignee, array_of(query(agent, agent.c.id).where(agent.c.retired)))
+    for_work = among(task.c.status, [TaskStatus.OPEN, TaskStatus.IN_PROGRESS])
+    return and_(assignment_is_exclusive(), for_work, assignee.is_not(None), assignee != agent_id, ~retired)
 
 
 def _is_staffed(task: FromClause) -> Sql:

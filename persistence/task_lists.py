@@ -73,7 +73,11 @@ def unarchived(row: FromClause, arguments: Arguments) -> list[Sql]:
 
 
 def claimable(task: FromClause, builder: Builder) -> Sql:
-    return requesters.claimable(task) if builder.for_requester else readiness.claimable(task)
+    """By the argument `claimant`. The queue gives none, since it applies exclusive assignment itself."""
+    if builder.for_requester:
+        return requesters.claimable(task)
+    claimant = builder.arguments.get("claimant")
+    return and_(readiness.claimable(task), *([~readiness.kept_from(task, claimant.typed())] if claimant else []))
 
 
 def _has_parent(task: FromClause, builder: Builder) -> Sql:

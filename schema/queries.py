@@ -59,12 +59,12 @@ class Query:
         order = order_by or TaskOrder()
         source = task_lists.in_order(order.sort, order.direction, order.emergency_first)
         wanted = await filters.of_query(info.context, filter)
-        return await info.context.page(Task, source, None, first, after, offset, filter=wanted)
+        return await info.context.page(Task, source, None, first, after, offset, **wanted)
 
     @loading("How many tasks match, for every status.", weight=5 * limits.SEARCH_WEIGHT, length=len(TaskStatus))
     async def task_counts(self, info: Info, filter: Filter = None) -> list[StatusCount]:
         wanted = await filters.of_query(info.context, filter)
-        return await info.context.load(list[StatusCount], task_lists.counts_by_status, None, filter=wanted)
+        return await info.context.load(list[StatusCount], task_lists.counts_by_status, None, **wanted)
 
     @loading("The links of a task, of a record, or between the two.")
     async def links(

@@ -176,6 +176,10 @@ class Board(list):
         own = {reason for reason, applies in conditions.items() if applies}
         return own | self.holds(task) if task.status == "OPEN" else own
 
+    def reasons_for(self, task, agent):
+        is_kept = self.exclusive_assignment and task.status in ("OPEN", "IN_PROGRESS")
+        return self.reasons(task) | ({"ASSIGNED"} if is_kept and task.assignee not in (None, agent) else set())
+
     def needs(self, task):
         """Why it is offered to no one."""
         if not (task.status == "OPEN" or task.expired):

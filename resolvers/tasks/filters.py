@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 
 
 async def of_query(context: "Context", sent: TaskFilter | None) -> Arguments:
+    """The arguments of a list of tasks."""
     if sent is None:
-        return {}
+        return {"filter": {}}
     filter: TaskFilter = checked_argument("filter", sent, checked)
     if filter.requester_id not in (None, context.caller.id):
         refuse_requesters(context.caller, "another requester's")
@@ -30,7 +31,12 @@ async def of_query(context: "Context", sent: TaskFilter | None) -> Arguments:
         refuse_requesters(context.caller, "records")
     if filter.custom_fields and (found := problems(filter, await context.shared(registered_fields))):
         raise bad_input(found)
-    return for_reading(filter)
+    return {"filter": for_reading(filter)} | ({} if filter.claimable is None else as_claimant(context))
+
+
+def as_claimant(context: "Context") -> Arguments:
+    """The caller goes in the arguments because subscribers whose arguments are equal share one read."""
+    return {"claimant": context.caller.id}
 
 
 def problems(filter: TaskFilter, registered: custom_fields.Registered) -> list[Problem]:

@@ -44,7 +44,7 @@ class TaskFilter(Input):
     routed: bool | None = given("Routed to some team.")
     parent_id: ID | None = given("A direct subtask of this task.", task_ref)
     has_parent: bool | None = given("A subtask of some task.")
-    claimable: bool | None = given("Can be claimed now, to work on.")
+    claimable: bool | None = given("Can be claimed by you now, to work on: see `Task.claimable`.")
     claim_expired: bool | None = given("Claimed under a lease that has lapsed: interrupted work or review.")
     attempts_exhausted: bool | None = given("Outstanding, and at its cap on attempts.")
     outstanding: bool | None = given("OPEN, IN_PROGRESS, BLOCKED or AWAITING_APPROVAL.")

@@ -66,10 +66,6 @@ class Task(TaskContent, Node):
     links: list[Link] = loaded("The records that it is about.", relations.links_of_task, length=limits.LINKS)
 
     overdue: bool = loaded("Whether it is outstanding and was due before now.", computed.overdue)
-    claimable: bool = loaded("Whether `taskClaim` would take it now, to work on.", computed.claimable)
-    unclaimable_reasons: list[UnclaimableReason] = loaded(
-        "Why it cannot be claimed; empty if it can.", computed.unclaimable_reasons
-    )
     unoffered_reasons: list[UnofferedReason] = loaded(
         "Why `taskClaimNext` gives it to no one; empty if it would.", computed.unoffered_reasons
     )
@@ -79,6 +75,18 @@ class Task(TaskContent, Node):
     checkpoint: JSON | None = loaded(
         "The latest checkpoint that any attempt left. Null for a requester.", computed.latest_checkpoint
     )
+
+    @loading(
+        "Whether you could claim it now to work on, if your role allows that. Even so, an AI contributor cannot claim "
+        "an open task that needs review once `attemptsExhausted`."
+    )
+    async def claimable(self, info: Info) -> bool:
+        return await info.context.load(bool, computed.claimable, self, **filters.as_claimant(info.context))
+
+    @loading("Why it is not `claimable` by you; empty if it is.")
+    async def unclaimable_reasons(self, info: Info) -> list[UnclaimableReason]:
+        claimant = filters.as_claimant(info.context)
+        return await info.context.load(list[UnclaimableReason], computed.unclaimable_reasons, self, **claimant)
 
     @loading("Every claim ever made on it, newest first.")
     async def attempts(self, info: Info, first: First = 20, after: After = None) -> Connection[Attempt]:
@@ -108,7 +116,7 @@ class Task(TaskContent, Node):
         self, info: Info, filter: Filter = None, first: First = 20, after: After = None
     ) -> Connection[Task]:
         wanted = await filters.of_query(info.context, filter)
-        return await info.context.page(Task, task_lists.subtasks, self, first, after, filter=wanted)
+        return await info.context.page(Task, task_lists.subtasks, self, first, after, **wanted)
 
     @loading("The tasks that it waits for, archived or not.")
     async def blocked_by(self, info: Info, first: First = 20, after: After = None) -> Connection[Task]:

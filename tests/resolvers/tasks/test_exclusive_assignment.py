@@ -3,6 +3,14 @@ import asyncio
 import pytest
 from clients import at
 from coordination import claim_next, code_of, team_of
+from streams import cursor_now, over_sse
+
+SEEN = """{
+    task(id: 1) { claimable unclaimableReasons }
+    found: tasks(filter: {claimable: true}) { totalCount nodes { number } }
+    others: tasks(filter: {claimable: false}) { nodes { number } }
+    taskCounts(filter: {claimable: true}) { count }
+}"""
 
 
 @pytest.fixture
@@ -45,3 +53,44 @@ async def test_a_revoked_assignees_task_is_open_to_all(admin, agent, rival, assi
     await admin.do("agentRevoke", id=agent.id)
     await rival.claim(assigned)
     assert (await claim_next(rival))["number"] == 2
+
+
+async def sees_it_claimable(client):
+    """Once the field, the reasons and the filter are found to agree."""
+    seen = await client.read(SEEN)
+    claimable = seen["task"]["claimable"]
+    assert seen["task"]["unclaimableReasons"] == ([] if claimable else ["ASSIGNED"])
+    assert seen["found" if claimable else "others"]["nodes"] == [{"number": 1}]
+    assert seen["found"]["totalCount"] == sum(each["count"] for each in seen["taskCounts"]) == claimable
+    return claimable
+
+
+@pytest.mark.parametrize("freed_by", ["setting", "revocation"])
+async def test_it_reads_as_claimable_only_to_those_who_can_claim_it(admin, agent, rival, assigned, expire, freed_by):
+    assert [await sees_it_claimable(each) for each in (agent, rival, admin)] == [True, False, False]
+    await expire(await agent.claim(assigned))
+    assert [await sees_it_claimable(each) for each in (agent, rival, admin)] == [True, False, False]
+    if freed_by == "setting":
+        await admin.do("workspaceUpdate", changes={"exclusiveAssignment": False})
+    else:
+        await admin.do("agentRevoke", id=agent.id)
+    assert await sees_it_claimable(rival)
+
+
+@pytest.mark.parametrize(
+    "selection", ["claimable", "unclaimableReasons", "parent { subtasks(filter: {claimable: true}) { totalCount } }"]
+)
+async def test_each_subscriber_gets_its_own_answer(admin, agent, rival, assigned, selection):
+    query = f"subscription ($after: String) {{ events(after: $after) {{ task {{ {selection} }} }} }}"
+    cursor = await cursor_now(admin)
+    async with over_sse(agent, query, after=cursor) as own, over_sse(rival, query, after=cursor) as other:
+        await admin.create(parentId=assigned["id"], assignedAgentId=agent.id)
+        assert await own.events(1) != await other.events(1)
+
+
+async def test_a_waiter_that_filters_by_claimable_is_woken_for_its_task(admin, agent, assigned):
+    await agent.claim(assigned)
+    waiting = asyncio.create_task(agent.send("taskClaimNext", filter={"claimable": True}, waitSeconds=5))
+    await asyncio.sleep(0.2)
+    later = await admin.create(assignedAgentId=agent.id)
+    assert (await waiting)["task"]["id"] == later["id"]

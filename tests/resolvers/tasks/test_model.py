@@ -486,8 +486,8 @@ class Lifecycle(RuleBasedStateMachine):
             task.id: {
                 "revision": task.revision,
                 "status": task.status,
-                "claimable": not self.board.reasons(task),
-                "unclaimableReasons": self.board.reasons(task),
+                "claimable": not self.board.reasons_for(task, PERSON),
+                "unclaimableReasons": self.board.reasons_for(task, PERSON),
                 "unofferedReasons": self.board.needs(task),
                 "attemptsExhausted": task.exhausted(),
                 "review": task.review,

@@ -60,8 +60,9 @@ function Hindrance({ task, reason }: { task: CardFragment; reason: UnclaimableRe
       return <Tag icon="lock">Waits for a resource</Tag>;
     case "ARCHIVED":
       return <Tag icon="lock">Archived</Tag>;
-    // The column and the lease already say these.
+    // The column, the assignee and the lease already say these.
     case "STATUS":
+    case "ASSIGNED":
     case "CLAIMED":
       return null;
   }
