@@ -30,10 +30,20 @@ _LOOKALIKES = str.maketrans(
 _JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
 
 
-def message(payload: Json, task: TaskRow | None, actor: AgentRow | None, mentions: list[str], board_url: str) -> Json:
-    """`payload` is the event as a delivery stores it. The task is as it is now, or None if deleted."""
+def message(
+    payload: Json,
+    task: TaskRow | None,
+    actor: AgentRow | None,
+    mentions: list[str],
+    board_url: str,
+    asked: ApprovalKind | None = None,
+) -> Json:
+    """`payload` is the event as a delivery stores it. The task is as it is now, or None if deleted.
+
+    `asked` is the kind of request that the event announces, if it announces one.
+    """
     type_, facts = EventType(payload["type"]), payload["data"]
-    line = _headline(type_, facts["revision"], task)
+    line = (asked and _REQUESTS.get(asked)) or _HEADLINES.get(type_) or type_.replace("_", " ").capitalize()
     if actor:
         line += f" by {_quoted(actor['name'])}"
     if task:
@@ -41,14 +51,6 @@ def message(payload: Json, task: TaskRow | None, actor: AgentRow | None, mention
     elif facts["taskId"] and type_ != EventType.TASK_DELETED:
         line += ": a task that has since been deleted"
     return {"text": " ".join([*mentions, line]) if _is_emergency(type_, task) else line} | _NO_AUTOMATIC_LINKS
-
-
-def _headline(type_: EventType, revision: int | None, task: TaskRow | None) -> str:
-    headline = _HEADLINES.get(type_) or type_.replace("_", " ").capitalize()
-    # The event does not say what was asked for. The task does, unless it has moved on.
-    if type_ == EventType.APPROVAL_REQUESTED and task and task["awaiting"] and task["revision"] == revision:
-        return _REQUESTS.get(task["awaiting"], headline)
-    return headline
 
 
 def _is_emergency(type_: EventType, task: TaskRow | None) -> bool:

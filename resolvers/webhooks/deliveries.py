@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ...domain import chat_messages, limits, timestamps
 from ...domain.cursors import event_cursor
-from ...domain.rows import DeliveryRow, EventRow, Json, WebhookRow
-from ...domain.vocabulary import DeliveryState, WebhookFormat, camel_case
+from ...domain.rows import ApprovalRow, DeliveryRow, EventRow, Json, WebhookRow
+from ...domain.vocabulary import ApprovalKind, DeliveryState, EventType, WebhookFormat, camel_case
 from ...domain.webhooks import RETRY_SECONDS, takes
 from ...persistence import deliveries, tables
 from ...persistence.engine import lookups
@@ -102,9 +102,19 @@ async def _as_messages(
     copies: list[DeliveryRow] = []
     for delivery, event in zip(due, events, strict=True):
         task, actor = tasks.get(event["taskId"]), actors.get(event["actorId"])
-        message = chat_messages.message(delivery["payload"], task, actor, webhook["mentions"], board_url)
+        asked = await _kind_of_request(session, event)
+        message = chat_messages.message(delivery["payload"], task, actor, webhook["mentions"], board_url, asked)
         copies.append(delivery | {"payload": message})
     return copies
+
+
+async def _kind_of_request(session: Session, event: Json) -> ApprovalKind | None:
+    """An event does not say what was asked for. Its approval does, and has the revision before the event's."""
+    if event["type"] != EventType.APPROVAL_REQUESTED:
+        return None
+    made: ApprovalRow = {"task_id": event["taskId"], "task_revision": event["revision"] - 1}
+    approval = await lookups.row(session, tables.approvals, made)
+    return approval["kind"] if approval else None
 
 
 def _standing(webhook: WebhookRow, outcomes: list[Outcome], now: str) -> WebhookRow:

@@ -81,12 +81,19 @@ async def test_by_default_a_chat_gets_alerts_and_requests_and_only_emergencies_p
     assert await posted() == [f"Question asked by `An agent`: {named}"]
 
 
-async def test_a_request_is_called_a_review_while_the_task_shows_that(admin, agent, chat, posted):
+async def test_a_request_is_called_a_review_even_once_the_task_has_moved_on(admin, agent, chat, posted):
     submitted = await agent.complete(await admin.create(review="HUMAN"))
     assert await posted() == [f"Review requested by `An agent`: {FIRST} `A task`"]
     await admin.do("taskApprove", **at(submitted))
     await admin.do("webhookRedeliver", deliveryId=(await deliveries_of(admin, chat))[0]["id"])
-    assert await posted() == [f"Approval requested by `An agent`: {FIRST} `A task`"]
+    assert await posted() == [f"Review requested by `An agent`: {FIRST} `A task`"]
+
+
+async def test_each_of_a_tasks_requests_is_called_what_it_was(admin, agent, task, chat, posted):
+    asked = await agent.change("taskAsk", **holding(await agent.claim(task)), question="Which?")
+    answered = await admin.change("taskAnswer", **at(asked), answer="That")
+    await agent.do("taskRequestApproval", **holding(await agent.claim(answered)), reason="May I?")
+    assert sorted(line.split(" by ")[0] for line in await posted()) == ["Approval requested", "Question asked"]
 
 
 async def test_listed_types_replace_the_usual_ones(admin, agent, chat, posted):
