@@ -109,8 +109,10 @@ async def delete_task(write: Write, input: RevisionInput) -> TaskDeletedPayload:
 
 
 def _require_own_and_untouched(write: Write, task: TaskRow) -> None:
-    if task["requester_id"] != write.caller.id or task["attempt_count"] or task["status"] in FINAL:
+    if task["requester_id"] != write.caller.id or task["attempt_count"]:
         raise Forbidden("A contributor may delete only a task of their own that was never attempted. Ask an admin.")
+    if task["status"] in FINAL:
+        raise Forbidden(f"Task #{task['number']} is finished ({task['status']}), so only an admin may delete it.")
     if task["connected"]:
         # Its subtasks would pass out from under its budgets.
         budgets.require_say_in_all(write, task)

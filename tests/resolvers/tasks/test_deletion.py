@@ -158,6 +158,12 @@ async def test_writes_that_lose_to_a_deletion_find_nothing(sql, admin, agent, ta
     assert [refusal["code"] for refusal in refusals] == ["NOT_FOUND", "NOT_FOUND", "INVALID_INPUT"]
 
 
+async def test_a_contributor_is_told_that_their_rejected_task_is_finished(admin, agent):
+    rejected = await admin.change("taskReject", **at(await agent.create()), reason="No")
+    refusal = await agent.send("taskDelete", **at(rejected))
+    assert (refusal["code"], "is finished (REJECTED)" in refusal["message"]) == ("FORBIDDEN", True)
+
+
 async def test_a_contributor_deletes_only_a_task_of_their_own_that_was_never_attempted(admin, agent, task):
     attempted = await release(agent, await agent.claim(await agent.create()))
     budgeted = await admin.update(await agent.create(), budgetUsd="5")
