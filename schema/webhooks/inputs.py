@@ -16,7 +16,7 @@ _TYPES = given(
 )
 _MENTIONS = (
     "Whom a SLACK message about an emergency pings: up to 10, such as `<!here>`, `<!channel>`, `<@U123>`, "
-    "`<!subteam^S123>` or `@name`."
+    "`<!subteam^S123>` or `@name`. The STANDARD format keeps them, but does not use them."
 )
 
 
