@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from sqlalchemy import FromClause, Text, and_, func, literal_column, or_, select, true
+from sqlalchemy import FromClause, Text, and_, func, literal_column, or_, select, true, type_coerce
 
 from ..domain import cursors, limits, validation
 from ..domain.cursors import Order
-from ..domain.vocabulary import ApprovalState
+from ..domain.vocabulary import ActivityType, ApprovalState
 from . import reports, tables, task_lists
 from .engine.statements import CALLER, Ids, Sql, among, array_of, constant, exists, is_any, query, records_of, using
 from .entities import (
@@ -119,6 +119,8 @@ def _timeline(table: FromClause) -> Pages:
         where.append(entry.c.subject_id == subject.c.id)
         if wanted := builder.arguments.get("type"):
             where.append(activity.c.type == constant(wanted))
+        if unwanted := builder.arguments.get("except_type"):
+            where.append(activity.c.type != constant(unwanted))
         return Listing(where, entry.c.activity_id, [Band(None, entry.c.created_at)], True, True, via=entry)
 
     return pages_of(ACTIVITY, listing, Order("activities", cursors.time_key))
@@ -126,6 +128,26 @@ def _timeline(table: FromClause) -> Pages:
 
 activities_of_task = _timeline(tables.activity_tasks)
 activities_of_record = _timeline(tables.activity_records)
+
+
+@Source
+def instruction_ids(task: FromClause, _builder: Builder) -> Sql:
+    """All of the task's, oldest first."""
+    entry, activity = tables.activity_tasks.alias(), tables.activities.alias()
+    type_ = query(activity, activity.c.type).where(activity.c.id == entry.c.activity_id).scalar_subquery()
+    ids = query(entry, entry.c.activity_id).where(
+        entry.c.subject_id == task.c.id, type_ == constant(ActivityType.INSTRUCTION)
+    )
+    return array_of(ids.order_by(entry.c.created_at, entry.c.activity_id))
+
+
+def _unread_instructions(claim: FromClause, builder: Builder) -> Sql:
+    """A claim can start with any number of them."""
+    ids = type_coerce(claim.c["unread_instruction_ids"], Ids)
+    return builder.in_order(ids[constant(1) : constant(limits.UNREAD_INSTRUCTIONS)])
+
+
+unread_instructions = Source(_unread_instructions, ("unread_instruction_ids",))
 
 
 def _records(_root: Any, record: FromClause, builder: Builder) -> Listing:
