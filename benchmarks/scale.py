@@ -20,6 +20,7 @@ LIST = """query ($filter: TaskFilter, $order: TaskOrder, $after: String, $offset
         nodes { id number title status priority } pageInfo { endCursor }
     }
 }"""
+COUNT = "query ($filter: TaskFilter) { tasks(filter: $filter) { totalCount } }"
 BRIEF = """query ($id: ID!) {
     brief(recordId: $id) { outstandingTasks { nodes { id title } } activities { nodes { body } } }
 }"""
@@ -61,6 +62,11 @@ async def flat_reads(caller, workspace):
         deep = await caller.call("", LIST, **given, offset=workspace["size"] // (5 if "filter" in given else 2))
         reads[f"order {sort} {direction}, first page"] = LIST, given
         reads[f"order {sort} {direction}, deep page"] = LIST, given | {"after": deep["pageInfo"]["endCursor"]}
+    reads["all tasks by due time"] = LIST, {"order": {"sort": "DUE_AT", "direction": "DESC"}}
+    reads["all tasks by priority"] = LIST, {"order": {"sort": "PRIORITY"}}
+    reads["totalCount"] = COUNT, {}
+    reads["totalCount of outstanding tasks"] = COUNT, {"filter": {"outstanding": True}}
+    reads["taskCounts"] = "{ taskCounts { count } }", {}
     reads["brief of a small project"] = BRIEF, {"id": seeded_id(workspace, RECORD, 5)}
     reads["brief of a project with half the tasks"] = BRIEF, {"id": seeded_id(workspace, RECORD, 1)}
     reads["handoff"] = "{ task(id: 500) { handoff } }", {}
@@ -68,14 +74,10 @@ async def flat_reads(caller, workspace):
 
 
 async def growing_reads(_caller, workspace):
-    counted = "query ($filter: TaskFilter) { tasks(filter: $filter) { totalCount } }"
     return {
-        "totalCount": (counted, {}),
-        "totalCount of a common word": (counted, {"filter": {"query": "billing"}}),
-        "taskCounts": ("{ taskCounts { count } }", {}),
+        "totalCount of a common word": (COUNT, {"filter": {"query": "billing"}}),
         "offset to the middle": (LIST, {"offset": workspace["size"] // 2}),
-        "all tasks by due time": (LIST, {"order": {"sort": "DUE_AT", "direction": "DESC"}}),
-        "all tasks by priority": (LIST, {"order": {"sort": "PRIORITY"}}),
+        "by priority, archived too": (LIST, {"order": {"sort": "PRIORITY"}, "filter": {"includeArchived": True}}),
         "two common filters that rarely meet": (
             LIST,
             {

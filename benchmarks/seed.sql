@@ -84,6 +84,9 @@ SELECT
         FROM generate_series(1, CASE WHEN pg_temp.roll(n, 18, 5) = 0 THEN 50 + pg_temp.roll(n, 19, 50) ELSE 5 END) line)
 FROM made;
 
+-- Triggers are off.
+INSERT INTO task_counts SELECT workspace, status, false, 0, count(*) FROM made GROUP BY workspace, status;
+
 INSERT INTO task_search SELECT workspace, pg_temp.id(4, n), lower(title), ARRAY['#' || label, 'area=' || area] FROM made;
 
 INSERT INTO task_links

@@ -132,6 +132,14 @@ class TaskNumbersRow(TenantRow, total=False):
     reserved_through: int | None
 
 
+class TaskCountRow(TenantRow, total=False):
+    status: TaskStatus
+    archived: bool
+    # Transactions that write at the same time use different slots. Only the sum over all slots is a count.
+    slot: int
+    tasks: BigInt
+
+
 class TaskSearchRow(TenantRow, total=False):
     task_id: Id
     title_key: str

@@ -6,7 +6,9 @@ from contextlib import asynccontextmanager
 from claimboard.persistence.tables import metadata
 
 # A number is taken before the write is decided, and gaps are allowed. Events move into the feed by themselves.
-_COMPARED = [name for name in metadata.tables if name not in ("task_numbers", "pending_events", "events", "feeds")]
+# A restore spreads the same counts over other rows.
+_NOT_COMPARED = ("task_numbers", "pending_events", "events", "feeds", "task_counts")
+_COMPARED = [name for name in metadata.tables if name not in _NOT_COMPARED]
 _EVENTS = [f"SELECT 'event ' || id FROM {name} WHERE workspace_id = $1" for name in ("pending_events", "events")]
 
 # Sessions that wait for a lock. A group's commit gives up sooner, and its writes then queue again one by one.

@@ -176,5 +176,5 @@ CREATE POLICY peer_indexes ON tasks AS RESTRICTIVE FOR SELECT TO peer
 
 GRANT USAGE ON SCHEMA peer TO peer;
 GRANT USAGE ON SEQUENCE peer.task_numbers TO peer;
-GRANT SELECT, INSERT, UPDATE ON tasks, task_search, task_links, task_versions, records, attempts, agents, activities,
-    activity_tasks, pending_events, idempotency_keys TO peer;
+GRANT SELECT, INSERT, UPDATE ON tasks, task_counts, task_search, task_links, task_versions, records, attempts, agents,
+    activities, activity_tasks, pending_events, idempotency_keys TO peer;

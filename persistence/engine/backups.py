@@ -14,7 +14,7 @@ from sqlalchemy import func, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from ...domain.vocabulary import EventType
-from ..tables import metadata, tasks, workspaces
+from ..tables import metadata, task_counts, tasks, workspaces
 from . import setup
 from .connections import driver_of
 from .setup import SetupError
@@ -44,6 +44,8 @@ _CONTINUE_ARRIVALS = (
 async def back_up(url: str, path: Path) -> int:
     """Writes one consistent moment of a database that may be in use. Returns the number of tasks."""
     tables = {table.name: [column.name for column in table.c] for table in metadata.sorted_tables}
+    # Restoring the tasks counts them again.
+    del tables[task_counts.name]
     async with setup.transaction(url, isolation_level="REPEATABLE READ", postgresql_readonly=True) as connection:
         if not await connection.run_sync(setup.is_up_to_date):
             raise SetupError(

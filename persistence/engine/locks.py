@@ -5,6 +5,7 @@ from sqlalchemy import Text, cast, func
 from .database import Session
 from .statements import WORKSPACE, Statement, constant
 
+# Kind 3 is taken by the trigger that keeps `task_counts`.
 _GRAPH, _SETUP = 1, 2
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import BigInteger, FromClause, Integer, and_, case, cast, func, 
 from ...domain import limits
 from ...domain.cursors import Order, cursor, position_of
 from ...domain.errors import BadUserInput, LimitExceeded
-from ..engine.statements import Ids, Rows, Sql, array_of, constant, json_row, json_rows, query, using
+from ..engine.statements import Ids, Rows, Sql, array_of, constant, for_each, json_row, json_rows, query, using
 from .builder import Arguments, Builder, Entity, Param, Selection, Source, merged
 
 # How many rows a filtered list walks past, for each that it needs, before it turns to the filter's own index.
@@ -28,6 +28,9 @@ class Band:
     index: str | None = None
     # A column that is null throughout the band. Leading the order, it decides which indexes can give that order.
     lacks: Sql | None = None
+    # For a band with no key, which the index holds in order only for each value of a column: that column, and an array
+    # of the values in the band. Each value gets a scan of its own.
+    split_by: tuple[Sql, Sql] | None = None
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class Listing:
     via: FromClause | None = None
     # The named index that is quickest to count from.
     counted_by: str | None = None
+    # How many rows there are, if that is known without counting them.
+    total: Sql | None = None
 
 
 Lister = Callable[[Any, FromClause, Builder], Listing]
@@ -124,6 +129,8 @@ class _Page:
 
     def count(self) -> Sql:
         listing = self.listing
+        if listing.total is not None:
+            return listing.total
         admitted = [using(self.row, listing.counted_by)] if listing.counted_by else []
         return self._rows(func.count()).where(*self.sieve, *listing.narrowing, *admitted).scalar_subquery()
 
@@ -145,7 +152,7 @@ class _Page:
     def _ids(self, band: int, needed: Sql) -> Sql:
         listing, row = self.listing, self.row
         if not self.sieve:
-            return array_of(self._walk(band, row.c.id).limit(needed))
+            return self._first_ids(band, needed)
         # A plan is made without knowing the filter's values, so the statement holds both ways and chooses as it
         # runs: a common value fills the page within a short walk of the order, and a rare one has few rows to sort.
         walk = self._walk(band, row.c.id, and_(*self.sieve).label("matches"))
@@ -161,6 +168,14 @@ class _Page:
         far = matches.where(*self.sieve, *listing.narrowing).offset(constant(0)).subquery()
         order = self._ordered(None if key is None else far.c.key, far.c.id)
         return func.coalesce(by_walking, array_of(select(far.c.id).order_by(*order).limit(needed)))
+
+    def _first_ids(self, band: int, needed: Sql) -> Sql:
+        walk, split_by = self._walk(band, self.row.c.id).limit(needed), self.listing.bands[band].split_by
+        if split_by is None:
+            return array_of(walk)
+        column, values = split_by
+        firsts = func.unnest(for_each(values, lambda value: walk.where(column == value))).column_valued("id")
+        return array_of(select(firsts).order_by(*self._ordered(None, firsts)).limit(needed))
 
     def _rows(self, *columns: Any) -> Rows:
         rows = query(self.row, *columns).where(*self.where)

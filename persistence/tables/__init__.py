@@ -7,7 +7,18 @@ from .events import events, feeds, pending_events
 from .imports import imports
 from .retries import idempotency_keys, task_versions
 from .sweeps import maintenance, timers
-from .tasks import approvals, attempts, dependencies, reports, resources, task_links, task_numbers, task_search, tasks
+from .tasks import (
+    approvals,
+    attempts,
+    dependencies,
+    reports,
+    resources,
+    task_counts,
+    task_links,
+    task_numbers,
+    task_search,
+    tasks,
+)
 from .webhooks import webhook_deliveries, webhooks
 from .workspaces import agents, custom_fields, team_members, teams, workspaces
 
@@ -31,6 +42,7 @@ __all__ = [
     "records",
     "reports",
     "resources",
+    "task_counts",
     "task_links",
     "task_numbers",
     "task_search",

@@ -43,8 +43,9 @@ tasks = tenant_table(
     index("tasks_by_completion", "completed_at", "id"),
     named_index("tasks_outstanding_by_due_time", "due_at", "id", where=_OUTSTANDING),
     named_index("tasks_outstanding_by_urgency", "urgency", "id", where=_OUTSTANDING),
-    # Its filters, for values too rare to meet by walking an order. Most tasks are in few of these.
-    named_index("tasks_by_status", "status", "urgency", "archived_at"),
+    # For filtering by status or priority, and for the order by priority within one status.
+    named_index("tasks_by_status", "status", "urgency", "archived_at", "id"),
+    # The other filters, for values too rare to meet by walking an order. Most tasks are in few of these.
     index("tasks_by_requester", "requester_id"),
     index("tasks_by_assignee", "assigned_agent_id", "status"),
     index("tasks_by_team", "team_id"),
@@ -63,6 +64,9 @@ tasks = tenant_table(
 )
 
 task_numbers = tenant_table("task_numbers", rows.TaskNumbersRow, key=[])
+
+# Written only by the triggers on `tasks`, in the statement that changes them: see `count_tasks` in migration 0012.
+task_counts = tenant_table("task_counts", rows.TaskCountRow, key=["status", "archived", "slot"])
 
 # Apart from `tasks` so that claiming and completing do not write to a GIN index.
 task_search = tenant_table(

@@ -57,6 +57,13 @@ async def test_every_replay_page_and_cursor_gives_the_answer_that_it_gave(restor
         assert timeless(answer) == timeless(exchange["data"])
 
 
+async def test_the_tasks_that_were_there_are_counted(restored):
+    query = "query ($f: TaskFilter) { tasks(filter: $f, first: 100) { totalCount nodes { id } } }"
+    for conditions in ({}, {"includeArchived": True}, {"outstanding": True}):
+        tasks = await restored.admin.read(query, f=conditions)
+        assert tasks["totalCount"] == len(tasks["nodes"]) > 0
+
+
 async def test_every_mutation_hashes_its_input_as_it_did(admin, monkeypatch):
     hashes, fingerprint = [], keys.fingerprint
     monkeypatch.setattr(keys, "fingerprint", lambda value: hashes.append(fingerprint(value)) or hashes[-1])

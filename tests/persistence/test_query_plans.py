@@ -24,7 +24,9 @@ READS = """query ($id: ID!, $number: ID!, $record: ID!, $after: String) {
     urgent: tasks(filter: {outstanding: true}, orderBy: {sort: PRIORITY}) { nodes { title } }
     due: tasks(filter: {outstanding: true}, orderBy: {sort: DUE_AT}) { nodes { title } }
     working: tasks(filter: {status: IN_PROGRESS}, orderBy: {sort: PRIORITY}) { totalCount nodes { title } }
+    byPriority: tasks(orderBy: {sort: PRIORITY}) { totalCount nodes { title } }
     taskCounts { count }
+    highCounts: taskCounts(filter: {priority: HIGH}) { count }
     brief(recordId: $record) { markdown }
     events(after: $after) { nodes { task { title } } }
 }"""

@@ -84,6 +84,24 @@ async def test_pages_are_slices_of_the_sorted_list(admin, board, sort):
             assert await admin.read(PAGE, **listing, offset=start) == page
 
 
+async def test_tasks_of_several_statuses_are_merged_in_order_of_priority(admin, board, sql):
+    statuses = ["OPEN", "BLOCKED", "CANCELLED"]
+    for place, status in enumerate(statuses):
+        chosen = [task["id"] for task in board[place::3] if not task["completedAt"]]
+        await sql.execute("UPDATE tasks SET status = $1 WHERE id = ANY($2)", status, chosen)
+    tasks = (await admin.read("{ tasks(first: 2000) { nodes { id status priority } } }"))["nodes"]
+
+    for direction, wanted in product(["ASC", "DESC"], [["BLOCKED"], ["COMPLETED", "CANCELLED"], statuses, []]):
+        order = {"sort": "PRIORITY", "direction": direction, "emergencyFirst": True}
+        expected = [task["id"] for task in in_order([task for task in tasks if task["status"] in wanted], **order)]
+        listing, seen, after = {"filter": {"status": wanted}, "order": order, "first": 25}, [], None
+        for start in range(0, len(expected) + 1, 25):
+            page = await admin.read(PAGE, **listing, after=after)
+            assert page == await admin.read(PAGE, **listing, offset=start)
+            seen, after = seen + ids(page), page["pageInfo"]["endCursor"]
+        assert seen == expected
+
+
 async def test_the_default_is_20_tasks_by_title_ignoring_case(admin, board):
     page = await admin.read("{ tasks { nodes { id } pageInfo { hasNextPage } } }")
     assert page["nodes"] == [{"id": task["id"]} for task in in_order(board, "TITLE", "ASC", False)[:20]]
