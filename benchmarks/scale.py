@@ -66,6 +66,7 @@ async def flat_reads(caller, workspace):
     reads["all tasks by priority"] = LIST, {"order": {"sort": "PRIORITY"}}
     reads["totalCount"] = COUNT, {}
     reads["totalCount of outstanding tasks"] = COUNT, {"filter": {"outstanding": True}}
+    reads["totalCount of one priority"] = COUNT, {"filter": {"priority": ["HIGH"]}}
     reads["taskCounts"] = "{ taskCounts { count } }", {}
     reads["brief of a small project"] = BRIEF, {"id": seeded_id(workspace, RECORD, 5)}
     reads["brief of a project with half the tasks"] = BRIEF, {"id": seeded_id(workspace, RECORD, 1)}

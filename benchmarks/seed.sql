@@ -85,7 +85,7 @@ SELECT
 FROM made;
 
 -- Triggers are off.
-INSERT INTO task_counts SELECT workspace, status, false, 0, count(*) FROM made GROUP BY workspace, status;
+INSERT INTO task_counts SELECT workspace, status, urgency, false, 0, count(*) FROM made GROUP BY 1, 2, 3;
 
 INSERT INTO task_search SELECT workspace, pg_temp.id(4, n), lower(title), ARRAY['#' || label, 'area=' || area] FROM made;
 

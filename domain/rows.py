@@ -134,6 +134,7 @@ class TaskNumbersRow(TenantRow, total=False):
 
 class TaskCountRow(TenantRow, total=False):
     status: TaskStatus
+    urgency: SmallInt
     archived: bool
     # Transactions that write at the same time use different slots. Only the sum over all slots is a count.
     slot: int

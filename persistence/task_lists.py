@@ -11,9 +11,10 @@ from sqlalchemy.dialects.postgresql import ARRAY, JSONB, array
 from ..domain import cursors, limits, validation
 from ..domain.cursors import Order
 from ..domain.vocabulary import OUTSTANDING, URGENCY, Direction, Priority, TaskSort, TaskStatus
-from . import readiness, requesters, task_counts
+from . import readiness, requesters
 from .engine.statements import (
     Ids,
+    Rows,
     Sql,
     among,
     array_of,
@@ -28,7 +29,7 @@ from .engine.statements import (
 from .entities import TASK
 from .selection.builder import Arguments, Builder, Param, Source
 from .selection.paging import Band, Lister, Listing, Pages, pages_of
-from .tables import dependencies, records, task_links, tasks
+from .tables import dependencies, records, task_counts, task_links, tasks
 from .tasks import ids_of_numbers
 
 _KEYS = {
@@ -48,7 +49,7 @@ _OUTSTANDING_INDEXES = {
     TaskSort.PRIORITY: "tasks_outstanding_by_urgency",
 }
 _BY_STATUS = "tasks_by_status"
-_NARROWED_BY_STATUS = {"status", "priority", "outstanding"}
+_STATUS_AND_PRIORITY = {"status", "priority", "outstanding"}
 _MOST_URGENT = constant(URGENCY[Priority.EMERGENCY])
 
 
@@ -171,7 +172,7 @@ def narrowing(task: FromClause, given: Arguments) -> list[Sql]:
     found = _found_by(task, given)
     if "priority" in given and "status" not in given:
         found.append(among(task.c.status, TaskStatus))
-    if given.keys() & _NARROWED_BY_STATUS:
+    if given.keys() & _STATUS_AND_PRIORITY:
         found.append(using(task, _BY_STATUS))
     if given.get("claimable"):
         found.append(using(task, "tasks_queue"))
@@ -188,17 +189,22 @@ def matching(task: FromClause, given: Arguments, builder: Builder) -> list[Sql]:
     return [*unarchived(task, given), *conditions(task, given, builder), *narrowing(task, given)]
 
 
-def _only_statuses(given: Arguments, builder: Builder) -> list[TaskStatus] | None:
-    """The statuses that match, if all that decides whether a task is listed is its status and being archived."""
-    if builder.for_requester or given.keys() - {"status", "outstanding", "include_archived"}:
+def _stored_count(given: Arguments, builder: Builder) -> Rows | None:
+    """How many tasks match, as `count`, if `task_counts` has every column that decides that."""
+    if builder.for_requester or given.keys() - _STATUS_AND_PRIORITY - {"include_archived"}:
         return None
+    count = func.coalesce(func.sum(task_counts.c.tasks), constant(0)).label("count")
+    rows = query(task_counts, count).where(*conditions(task_counts, given, builder))
+    return rows if given.get("include_archived") else rows.where(not_(task_counts.c.archived))
+
+
+def _whole_statuses(given: Arguments, builder: Builder) -> list[TaskStatus]:
+    """The statuses that are listed, if the list is all of their unarchived tasks. Otherwise none."""
+    other_filters = given.keys() - {"status", "outstanding", "include_archived"}
+    if builder.for_requester or other_filters or given.get("include_archived"):
+        return []
     statuses = given.get("status", TaskStatus)
     return [status for status in statuses if given.get("outstanding") in (None, status in OUTSTANDING)]
-
-
-def _stored_total(given: Arguments, builder: Builder) -> Sql | None:
-    statuses = _only_statuses(given, builder)
-    return None if statuses is None else task_counts.total(statuses, archived_too=bool(given.get("include_archived")))
 
 
 def _bands(task: FromClause, order: _TaskOrder, index: str | None) -> list[Band]:
@@ -236,7 +242,7 @@ def in_order(sort: TaskSort, direction: Direction, emergency_first: bool) -> Pag
             narrowing=narrowing(task, given),
             common=_is_common(given["query"]) if "query" in given else None,
             counted_by=_BY_STATUS,
-            total=_stored_total(given, builder),
+            total=_stored_count(given, builder),
         )
 
     key = {TaskSort.TITLE: validation.storable, TaskSort.PRIORITY: cursors.no_key}.get(sort, cursors.time_key)
@@ -249,23 +255,22 @@ def _by_outstanding_order(task: FromClause, given: Arguments, order: _TaskOrder,
     implied = any(given.get(switch) for switch in ("outstanding", "overdue", "claimable"))
     statuses = set(given.get("status", OUTSTANDING if implied else TaskStatus))
     only_outstanding = statuses <= set(OUTSTANDING)
-    whole_statuses = None if given.get("include_archived") else _only_statuses(given, builder)
     if only_outstanding and TaskStatus.OPEN in statuses:
         where = [*unarchived(task, given), *conditions(task, given, builder), *_found_by(task, given)]
         bands = _bands(task, order, _OUTSTANDING_INDEXES[order.sort])
-    elif order.sort == TaskSort.PRIORITY and whole_statuses:
+    elif order.sort == TaskSort.PRIORITY and (whole_statuses := _whole_statuses(given, builder)):
         # Not for other filters, which might have to read all of a status to find that none of it matches.
         where, each_status = unarchived(task, given), (task.c.status, array([constant(s) for s in whole_statuses]))
         bands = [replace(b, lacks=task.c.archived_at, split_by=each_status) for b in _bands(task, order, _BY_STATUS)]
     else:
         # Few outstanding tasks are not open, so those are found by status and sorted, never met by walking the ids.
         where, lacks = matching(task, given, builder), task.c.completed_at if only_outstanding else None
-        if not given.keys() & _NARROWED_BY_STATUS:
+        if not given.keys() & _STATUS_AND_PRIORITY:
             # Lets a band of one priority skip to its part of each status, instead of reading the whole index.
             where.append(among(task.c.status, TaskStatus))
         bands = [replace(band, lacks=lacks) for band in _bands(task, order, _BY_STATUS)]
     return Listing(
-        where, task.c.id, bands, order.descending, counted_by=_BY_STATUS, total=_stored_total(given, builder)
+        where, task.c.id, bands, order.descending, counted_by=_BY_STATUS, total=_stored_count(given, builder)
     )
 
 
@@ -325,8 +330,8 @@ def _outstanding_for(record: FromClause, task: FromClause, _builder: Builder) ->
 
 def _counts_by_status(_parent: Any, builder: Builder) -> Sql:
     task, given = tasks.alias(), builder.arguments["filter"]
-    if (statuses := _only_statuses(given, builder)) is not None:
-        return json_rows(task_counts.by_status(statuses, archived_too=bool(given.get("include_archived"))))
+    if (stored := _stored_count(given, builder)) is not None:
+        return json_rows(stored.add_columns(task_counts.c.status).group_by(task_counts.c.status))
     rows = builder.visible(TASK, task, task.c.status, func.count().label("count")).where(using(task, _BY_STATUS))
     return json_rows(rows.where(*matching(task, given, builder)).group_by(task.c.status))
 

@@ -6,17 +6,19 @@ CREATE INDEX tasks_by_status ON tasks (workspace_id, status, urgency, archived_a
 CREATE TABLE task_counts (
     workspace_id uuid NOT NULL,
     status text NOT NULL,
+    urgency smallint NOT NULL,
     archived boolean NOT NULL,
     slot integer NOT NULL,
     tasks bigint NOT NULL,
-    CONSTRAINT task_counts_key PRIMARY KEY (workspace_id, status, archived, slot)
+    CONSTRAINT task_counts_key PRIMARY KEY (workspace_id, status, urgency, archived, slot)
 );
 CALL isolate_by_workspace('task_counts');
 
-INSERT INTO task_counts SELECT workspace_id, status, archived_at IS NOT NULL, 0, count(*) FROM tasks GROUP BY 1, 2, 3;
+INSERT INTO task_counts
+SELECT workspace_id, status, urgency, archived_at IS NOT NULL, 0, count(*) FROM tasks GROUP BY 1, 2, 3, 4;
 
--- Adds what a statement did to `task_counts`. It runs for each statement, since for each row it doubled the cost of
--- changing 16 tasks at once.
+-- Adds what a statement did to `task_counts`. It runs for each statement, since running for each row more than
+-- doubled the cost of changing 1,000 tasks at once.
 CREATE FUNCTION count_tasks() RETURNS trigger
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -30,16 +32,17 @@ BEGIN
 
     IF TG_OP = 'UPDATE' THEN
         INSERT INTO task_counts
-        SELECT workspace_id, status, archived, own_slot, sum(change) FROM (
-            SELECT workspace_id, status, archived_at IS NOT NULL AS archived, 1 AS change FROM new_tasks
-            UNION ALL SELECT workspace_id, status, archived_at IS NOT NULL, -1 FROM old_tasks
+        SELECT workspace_id, status, urgency, archived, own_slot, sum(change) FROM (
+            SELECT workspace_id, status, urgency, archived_at IS NOT NULL AS archived, 1 AS change FROM new_tasks
+            UNION ALL SELECT workspace_id, status, urgency, archived_at IS NOT NULL, -1 FROM old_tasks
         ) changes
-        GROUP BY 1, 2, 3 HAVING sum(change) <> 0
+        GROUP BY 1, 2, 3, 4 HAVING sum(change) <> 0
         ON CONFLICT ON CONSTRAINT task_counts_key DO UPDATE SET tasks = task_counts.tasks + excluded.tasks;
     ELSE
         INSERT INTO task_counts
-        SELECT workspace_id, status, archived_at IS NOT NULL, own_slot, sum(CASE TG_OP WHEN 'INSERT' THEN 1 ELSE -1 END)
-        FROM changed_tasks GROUP BY 1, 2, 3
+        SELECT workspace_id, status, urgency, archived_at IS NOT NULL, own_slot,
+            sum(CASE TG_OP WHEN 'INSERT' THEN 1 ELSE -1 END)
+        FROM changed_tasks GROUP BY 1, 2, 3, 4
         ON CONFLICT ON CONSTRAINT task_counts_key DO UPDATE SET tasks = task_counts.tasks + excluded.tasks;
     END IF;
     RETURN NULL;

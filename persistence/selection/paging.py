@@ -51,8 +51,8 @@ class Listing:
     via: FromClause | None = None
     # The named index that is quickest to count from.
     counted_by: str | None = None
-    # How many rows there are, if that is known without counting them.
-    total: Sql | None = None
+    # Selects how many rows there are, if that is known without counting them.
+    total: Rows | None = None
 
 
 Lister = Callable[[Any, FromClause, Builder], Listing]
@@ -130,7 +130,7 @@ class _Page:
     def count(self) -> Sql:
         listing = self.listing
         if listing.total is not None:
-            return listing.total
+            return listing.total.scalar_subquery()
         admitted = [using(self.row, listing.counted_by)] if listing.counted_by else []
         return self._rows(func.count()).where(*self.sieve, *listing.narrowing, *admitted).scalar_subquery()
 

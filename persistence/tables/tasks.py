@@ -66,7 +66,7 @@ tasks = tenant_table(
 task_numbers = tenant_table("task_numbers", rows.TaskNumbersRow, key=[])
 
 # Written only by the triggers on `tasks`, in the statement that changes them: see `count_tasks` in migration 0012.
-task_counts = tenant_table("task_counts", rows.TaskCountRow, key=["status", "archived", "slot"])
+task_counts = tenant_table("task_counts", rows.TaskCountRow, key=["status", "urgency", "archived", "slot"])
 
 # Apart from `tasks` so that claiming and completing do not write to a GIN index.
 task_search = tenant_table(

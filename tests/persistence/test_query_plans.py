@@ -26,7 +26,7 @@ READS = """query ($id: ID!, $number: ID!, $record: ID!, $after: String) {
     working: tasks(filter: {status: IN_PROGRESS}, orderBy: {sort: PRIORITY}) { totalCount nodes { title } }
     byPriority: tasks(orderBy: {sort: PRIORITY}) { totalCount nodes { title } }
     taskCounts { count }
-    highCounts: taskCounts(filter: {priority: HIGH}) { count }
+    urgentCounts: taskCounts(filter: {priority: HIGH, outstanding: true}) { count }
     brief(recordId: $record) { markdown }
     events(after: $after) { nodes { task { title } } }
 }"""

@@ -20,11 +20,11 @@ COUNTS = """query ($filter: TaskFilter) {
 }"""
 # One statement, so both tables are seen at one moment.
 DISCREPANCIES = """
-    SELECT workspace_id, status, archived, sum(tasks) FROM (
-        SELECT workspace_id, status, archived, tasks FROM task_counts
-        UNION ALL SELECT workspace_id, status, archived_at IS NOT NULL, -1 FROM tasks
+    SELECT workspace_id, status, urgency, archived, sum(tasks) FROM (
+        SELECT workspace_id, status, urgency, archived, tasks FROM task_counts
+        UNION ALL SELECT workspace_id, status, urgency, archived_at IS NOT NULL, -1 FROM tasks
     ) both_tables
-    WHERE workspace_id = $1 GROUP BY 1, 2, 3 HAVING sum(tasks) <> 0
+    WHERE workspace_id = $1 GROUP BY 1, 2, 3, 4 HAVING sum(tasks) <> 0
 """
 SET_STATUS = "UPDATE tasks SET status = $2 WHERE id = $1"
 
@@ -44,7 +44,8 @@ async def work_at_random(admin, agent, pick):
     for _ in range(20):
         task = at(pick.choice((await admin.read(listed))["nodes"]))
         change = {"changes": {"status": pick.choice(["OPEN", "BLOCKED", "CANCELLED"])}}
-        edits = [("taskUpdate", change), ("taskArchive", {}), ("taskRestore", {}), ("taskDelete", {})]
+        edits = [("taskUpdate", change), ("taskUpdate", {"changes": {"priority": pick.choice(["LOW", "HIGH"])}})]
+        edits += [("taskArchive", {}), ("taskRestore", {}), ("taskDelete", {})]
         mutation, given = pick.choice(edits)
         await admin.send(mutation, **task, **given)
         await admin.create()
@@ -69,17 +70,21 @@ async def test_counts_are_exact_during_and_after_concurrent_work(admin, sql, see
         await asyncio.wait([work], timeout=0.01)
     await work
 
-    tasks = await sql.fetch("SELECT status, archived_at FROM tasks WHERE workspace_id = $1", admin.workspace_id)
+    tasks = await sql.fetch(
+        "SELECT status, priority, archived_at FROM tasks WHERE workspace_id = $1", admin.workspace_id
+    )
     some_statuses = [None, [], ["OPEN"], ["BLOCKED", "COMPLETED", "FAILED"]]
     for statuses, outstanding, archived_too in product(some_statuses, [None, True, False], [True, False]):
         expected = Counter(
             status
-            for status, archived_at in tasks
+            for status, _, archived_at in tasks
             if status in (list(TaskStatus) if statuses is None else statuses)
             and outstanding in (None, status in OUTSTANDING)
             and (archived_too or not archived_at)
         )
         assert await counts(admin, status=statuses, outstanding=outstanding, includeArchived=archived_too) == expected
+    expected = Counter(status for status, priority, _ in tasks if priority != "NORMAL")
+    assert await counts(admin, priority=["LOW", "HIGH"], includeArchived=True) == expected != {}
 
 
 async def test_requesters_and_other_workspaces_count_only_their_own(admin, task, new_workspace):

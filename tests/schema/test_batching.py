@@ -106,6 +106,6 @@ async def test_each_mutation_of_a_request_is_answered_afresh(agent, task):
 
 async def test_counts_and_wide_columns_are_read_only_when_selected(admin, statements):
     await admin.read("{ tasks { nodes { id } } }")
-    assert ("count(" in statements[-1], "description" in statements[-1]) == (False, False)
+    assert ("total_count" in statements[-1], "description" in statements[-1]) == (False, False)
     await admin.read("{ tasks { totalCount nodes { description } } }")
-    assert ("count(" in statements[-1], "description" in statements[-1]) == (True, True)
+    assert ("total_count" in statements[-1], "description" in statements[-1]) == (True, True)
