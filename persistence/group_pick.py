@@ -7,12 +7,12 @@ workspace's callers go back to locking their tasks for a while. So does any call
 
 import asyncio
 from collections.abc import Generator
-from contextlib import contextmanager, suppress
-from contextvars import Context
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 from . import queue
 from .engine.database import Contention, Database, Session
+from .engine.groups import Groups
 from .selection.builder import Arguments
 from .tasks import FoundTask
 
@@ -22,7 +22,7 @@ _PAUSE_SECONDS = 1
 @dataclass(eq=False)
 class _Member:
     session: Session
-    served: asyncio.Future[None] = field(default_factory=asyncio.Future)
+    filter: Arguments
     task: FoundTask | None = None
 
 
@@ -33,55 +33,23 @@ class _Workspace:
         self._key = key
         self.paused = False
         self._members: set[_Member] = set()
-        # By filter: those that wait for its next statement, and what runs those.
-        self._waiting: dict[str, tuple[list[_Member], asyncio.Task[None]]] = {}
 
     @contextmanager
-    def joined_by(self, member: _Member, given: Arguments) -> Generator[None]:
-        name = repr(given)
-        if name not in self._waiting:
-            self._waiting[name] = [], asyncio.create_task(self._drain(name, given), context=Context())
-        self._waiting[name][0].append(member)
+    def joined_by(self, member: _Member) -> Generator[None]:
         self._members.add(member)
         try:
             yield
         except Contention:
-            self._pause()
+            self.pause()
             raise
         finally:
             self._members.remove(member)
             self._forget_if_idle()
 
-    async def _drain(self, name: str, given: Arguments) -> None:
-        waiting, _ = self._waiting[name]
-        while waiting:
-            group, waiting[:] = waiting[: queue.CANDIDATES], waiting[queue.CANDIDATES :]
-            # Whatever went wrong, each member meets it again by itself.
-            with suppress(Exception):
-                await self._serve(group, given)
-            for member in (member for member in group if not member.served.done()):
-                member.served.set_result(None)
-        del self._waiting[name]
-
-    async def _serve(self, group: list[_Member], given: Arguments) -> None:
-        callers = [member.session.caller for member in group]
-        # In a member's turn for a connection, so that a flood of filters delays only its sender.
-        session = Session(self._key[0], replace(callers[0], revision=None))
-        found = await queue.pick_for_all(session, given, [str(caller.id) for caller in callers], self._picked())
-        if found is None:
-            return self._pause()
-        picked = self._picked()
-        for place, task in found.tasks.items():
-            member, caller = group[place], callers[place]
-            if task["id"] not in picked and found.revisions.get(str(caller.id)) == caller.revision:
-                member.task = task
-                member.session.adopt_read_of(session)
-        return None
-
-    def _picked(self) -> list[str]:
+    def picked(self) -> list[str]:
         return [member.task["id"] for member in self._members if member.task]
 
-    def _pause(self) -> None:
+    def pause(self) -> None:
         if not self.paused:
             self.paused = True
             asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._resume)
@@ -95,14 +63,33 @@ class _Workspace:
             del _workspaces[self._key]
 
 
-_workspaces: dict[tuple[Database, str], _Workspace] = {}
-
-
 async def next_task(session: Session, given: Arguments) -> FoundTask | None:
     """The best task on offer. It is kept for the caller until the session's `atomic` block ends."""
-    key, member = (session.database, session.caller.workspace_id), _Member(session)
+    key, member = (session.database, session.caller.workspace_id), _Member(session, given)
     workspace = _workspaces[key] = _workspaces.get(key) or _Workspace(key)
     if not workspace.paused:
-        session.until_block_ends(workspace.joined_by(member, given))
-        await member.served
+        session.until_block_ends(workspace.joined_by(member))
+        await _groups.join((workspace, repr(given)), member)
     return member.task or await queue.lock_next(session, given)
+
+
+async def _pick_together(key: tuple[_Workspace, str], group: list[_Member]) -> None:
+    workspace, first, callers = key[0], group[0], [member.session.caller for member in group]
+    # It runs in its first member's turn. If that has to be waited for, the wait is not passed on to the others.
+    if not first.session.has_turn:
+        return None
+    session = Session(first.session.database, replace(callers[0], revision=None))
+    found = await queue.pick_for_all(session, first.filter, [str(each.id) for each in callers], workspace.picked())
+    if found is None:
+        return workspace.pause()
+    picked = workspace.picked()
+    for place, task in found.tasks.items():
+        member, caller = group[place], callers[place]
+        if task["id"] not in picked and found.revisions.get(str(caller.id)) == caller.revision:
+            member.task = task
+            member.session.adopt_read_of(session)
+    return None
+
+
+_workspaces: dict[tuple[Database, str], _Workspace] = {}
+_groups = Groups[tuple[_Workspace, str], _Member, None](_pick_together, largest=queue.CANDIDATES)

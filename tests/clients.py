@@ -3,10 +3,12 @@
 from functools import cache
 from uuid import uuid4
 
+import orjson
 from claimboard.resolvers.core.context import Context
 from claimboard.resolvers.workspace.agents import caller_with_token
 from claimboard.schema.root import graphql_schema, schema
 from claimboard.server.api import API
+from claimboard.server.execution.operations import Request
 from graphql import get_named_type
 
 TASK = """
@@ -78,6 +80,11 @@ class Client:
 
     async def response(self, query, **variables):
         return await (await self.post(query, **variables)).json()
+
+    async def in_process(self, query, **variables):
+        """Without HTTP, so that calls which are made together reach the database together."""
+        response = await self.http.app[API].execute(self.headers["Authorization"], Request(query, variables, None))
+        return orjson.loads(orjson.dumps(response))
 
     async def context(self):
         api = self.http.app[API]

@@ -12,6 +12,7 @@ import asyncpg
 import pytest
 import servers
 from claimboard.persistence.engine import setup
+from claimboard.persistence.engine.database import Session
 from claimboard.persistence.local.cluster import local_postgres
 from claimboard.resolvers.workspace.workspaces import create_workspace
 from claimboard.server.api import API
@@ -126,6 +127,21 @@ def expire(sql):
 async def expired(claimed, expire):
     await expire(claimed)
     return claimed
+
+
+@pytest.fixture
+def rows_fetched(monkeypatch):
+    """For each read of a table from here on, how many callers it served."""
+    fetch, counts = Session.fetch, []
+
+    async def counted(session, sql, *arguments):
+        rows = await fetch(session, sql, *arguments)
+        if "workspace_id =" in sql and sql.startswith("SELECT"):
+            counts.append(len(rows))
+        return rows
+
+    monkeypatch.setattr(Session, "fetch", counted)
+    return counts
 
 
 @pytest.fixture(scope="session")

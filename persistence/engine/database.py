@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
-from datetime import datetime
 from typing import Any, Self
 
 import asyncpg
@@ -11,7 +10,7 @@ import orjson
 import structlog
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from ...domain import limits, timestamps
+from ...domain import limits
 from ...domain.callers import Caller
 from ...domain.errors import LimitExceeded, Unavailable
 from . import connections
@@ -133,13 +132,13 @@ class Session:
         self.credential_confirmed = caller.revision is None
         self._atomic_block = AsyncExitStack()
         self._connection: AsyncConnection | None = None
-        self._clock: datetime | None = None
+        self._clock: str | None = None
 
     @property
     def now(self) -> str:
         """The database's clock as the last statement ended, so after any wait for a lock."""
         assert self._clock, "no statement has run yet"
-        return timestamps.spell(self._clock)
+        return self._clock
 
     @property
     def has_turn(self) -> bool:

@@ -1,6 +1,5 @@
 """Lookups in one workspace that use the same statement at the same moment share one run of it."""
 
-from datetime import datetime
 from typing import Any, NamedTuple
 
 import orjson
@@ -28,7 +27,7 @@ async def run_raw(session: Session, statement: Statement, params: dict[str, Any]
 
 async def _read_together(
     key: tuple[Database, str, Statement], group: list[_Lookup]
-) -> list[tuple[str | None, datetime]] | None:
+) -> list[tuple[str | None, str]] | None:
     statement, (first, params) = key[2], group[0]
     # It runs in its first member's turn. If that has to be waited for, the wait is not passed on to the others.
     if not first.has_turn:

@@ -45,13 +45,14 @@ WORKSPACE = param("_workspace")
 CALLER = param("_caller")
 NOW: Sql = func.statement_timestamp()
 Ids = ARRAY(Id)
+_SPELLED_CLOCK = literal_column("to_json(clock_timestamp()) #>> '{}'")
 
 
 class Statement:
     def __init__(self, value: Sql, *changes: CTE) -> None:
         # The FROM clause runs first, so the tenant is set, for this transaction only, before any table is read.
         entrance = func.enter_workspace(WORKSPACE, CALLER, param("_revision", Integer()))
-        query = select(cast(value, Text), func.clock_timestamp()).select_from(entrance).add_cte(*changes)
+        query = select(cast(value, Text), _SPELLED_CLOCK).select_from(entrance).add_cte(*changes)
         compiled = query.compile(dialect=_DIALECT)
         self.sql = compiled.string
         self.names: list[str] = list(compiled.positiontup or ())

@@ -75,12 +75,17 @@ class Call:
         self.method: Callable[..., Any] = definition.extensions[_DECLARED].base_resolver.wrapped_func
         declared = {name: argument.extensions[_DECLARED] for name, argument in definition.args.items()}
         self._parameters = {name: (each.python_name, held_by(each.type)) for name, each in declared.items()}
+        self._is_constant = not any("$" in print_ast(argument) for argument in node.arguments or ())
+        self._constant_arguments: Arguments | None = None
 
     def arguments(self, variables: VariableValues) -> Arguments:
+        if self._constant_arguments is not None:
+            return self._constant_arguments
         arguments: Arguments = {}
         for name, value in get_argument_values(self.definition, self.node, variables).items():
             parameter, holds = self._parameters[name]
             arguments[parameter] = build_input(holds, value)
+        self._constant_arguments = arguments if self._is_constant else None
         return arguments
 
 

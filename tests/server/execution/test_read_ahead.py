@@ -1,5 +1,6 @@
 """The server, which reads ahead, answers as `schema.execute` does with only resolvers and dataloaders."""
 
+import asyncio
 import json
 from contextlib import aclosing
 from random import Random
@@ -119,6 +120,19 @@ async def test_a_query_has_the_same_answer(admin, requester, ids, role):
         assert expected.errors is None, text
         assert json.dumps(await caller.response(text, on=on)) == json.dumps({"data": expected.data}), text
     assert not fallback.counts
+
+
+async def test_lookups_that_share_a_statement_have_the_same_answers(admin, ids, rows_fetched):
+    for seed in range(40):
+        document = RandomDocument(Random(seed), ids)
+        body = f"t: __typename @include(if: $on) {document.selections(graphql_schema.type_map['Task'], depth=3)}"
+        text = f"query ($on: Boolean!, $id: ID!) {{ task(id: $id) {{ {body} }} }} {' '.join(document.fragments)}"
+        expected = [{"data": (await admin.strawberry(text, on=True, id=each)).data} for each in ids["tasks"]]
+        # Parsing a new document can cost its sender a pause, which would part the lookups.
+        await admin.response(text, on=True, id=1)
+        rows_fetched.clear()
+        assert await asyncio.gather(*(admin.in_process(text, on=True, id=each) for each in ids["tasks"])) == expected
+        assert rows_fetched == [len(expected)], text
 
 
 async def test_a_mutation_has_the_same_answer(admin, agent, requester, ids):
