@@ -115,6 +115,9 @@ class TaskRow(TenantRow, total=False):
     urgency: SmallInt
     lane: Id
     title_key: Key
+    # Its section of that lane. These change without a new revision: see persistence/parking.py.
+    parked_until: Timestamp
+    parked_on: Key
     # The rest follow from other tasks, and change without a new revision: see persistence/graph.py and holds.py.
     connected: bool
     holds: list[UnclaimableReason]
@@ -394,6 +397,8 @@ class CancellationRow(TenantRow, total=False):
 
 class MaintenanceRow(TenantRow, total=False):
     swept_through: BigInt
+    # When to look for tasks to park. Null until the first look.
+    parking_due_at: Timestamp | None
     due_at: Timestamp
 
 

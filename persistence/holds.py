@@ -8,11 +8,11 @@ A write that bears on them calls `lock_around` before its changes and `settle` a
 
 from typing import NamedTuple
 
-from sqlalchemy import FromClause, and_, func, or_, select, true, update
+from sqlalchemy import FromClause, and_, case, func, or_, select, true, update
 
 from ..domain.rows import TaskRow
 from ..domain.vocabulary import TaskStatus, UnclaimableReason
-from . import graph, readiness
+from . import graph, parking, readiness
 from .engine import locks
 from .engine.database import Session
 from .engine.statements import (
@@ -109,6 +109,8 @@ def _settle() -> Statement:
 
     differs = or_(fresh.c.holds != fresh.c.before, fresh.c.rescheduled)
     change = update(tasks).where(and_(in_workspace(tasks), tasks.c.id == fresh.c.id, differs))
+    new_time = parking.until(func.greatest(tasks.c.not_before, fresh.c.not_before))
+    change = change.values(parked_until=case((fresh.c.rescheduled, new_time), else_=tasks.c.parked_until))
     changed = change.values(holds=fresh.c.holds, ancestors_not_before=fresh.c.not_before).returning(
         *(tasks.c[name] for name in ("id", "requester_id", "status", "holds")),
         fresh.c.before,

@@ -20,7 +20,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from ..domain.rows import TaskRow, TimerRow, WorkspaceRow
 from ..domain.vocabulary import AgentKind, AttemptState, Role, TaskStatus
-from . import queue, readiness
+from . import lanes, queue, readiness
 from .engine.database import Session
 from .engine.statements import (
     NOW,
@@ -63,6 +63,7 @@ _CUTOFF = param("cutoff", Time)
 
 class Turn(WorkspaceRow, total=False):
     swept_through: int
+    parking_due_at: str | None
 
 
 class Timer(TimerRow, total=False):
@@ -83,7 +84,8 @@ class AvailableAgent(TypedDict):
 
 
 def _take_turn() -> Statement:
-    turn = query(maintenance, maintenance.c.swept_through, *whole(workspaces)).where(in_workspace(workspaces))
+    progress = maintenance.c.swept_through, maintenance.c.parking_due_at
+    turn = query(maintenance, *progress, *whole(workspaces)).where(in_workspace(workspaces))
     # Workspaces are swept one after another, so a sweep that meets a lock gives way and is tried again.
     impatient = func.set_config(constant("lock_timeout"), constant("250ms"), constant("on")).label("_lock_timeout")
     turn = turn.add_columns(impatient).correlate(None)
@@ -147,7 +149,7 @@ def _unassigned() -> Statement:
         is_open = readiness.has_status(task, TaskStatus.OPEN)
         return [is_open, readiness.on_offer(task), queue.routed_within(task, _IDS), ~just_released]
 
-    return Statement(json_rows(queue.best(func.array_cat(queue.open_lanes(), _IDS), wanted, 50, "id", "revision")))
+    return Statement(json_rows(queue.best(func.array_cat(lanes.open_to_all(), _IDS), wanted, 50, "id", "revision")))
 
 
 def _note_writers() -> Statement:

@@ -1,18 +1,14 @@
-"""Finds the best tasks for an agent to take next.
-
-The queue's index is divided into lanes: a task is in its assignee's, or else its team's, or else the common one. An
-agent reads only the lanes that are open to it, so tasks meant for others cost it nothing. Reviews have their own lane.
-"""
+"""Finds the best tasks for an agent to take next, at the front of the lanes that are open to it: see lanes.py."""
 
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import FromClause, and_, case, cast, func, or_, select, true
-from sqlalchemy.dialects.postgresql import array
+from sqlalchemy import FromClause, Text, and_, case, cast, func, null, or_, select, true
+from sqlalchemy.dialects.postgresql import ARRAY, array
 
 from ..domain.vocabulary import ApprovalKind, TaskStatus
-from . import readiness, task_lists
+from . import lanes, parking, readiness, task_lists
 from .engine.database import Session
 from .engine.statements import (
     CALLER,
@@ -29,21 +25,20 @@ from .engine.statements import (
     json_rows,
     param,
     query,
-    using,
 )
 from .readiness import best_first
 from .selection.builder import Arguments, Builder, Want
 from .selection.reader import joined, split
 from .tables import agents, tasks, team_members
-from .tables.columns import Id
-from .tasks import COMMON_LANE, REVIEW_LANE, FoundTask, for_deciding
+from .tasks import REVIEW_LANE, FoundTask, for_deciding
 
 _AGENT_IDS = param("agent_ids", Ids)
-_INDEX = "tasks_queue"
 # Enough that agents who look at the same moment each find one that the others have not locked.
 CANDIDATES = 16
 # How far along a lane a filter is tried before its own index is.
 _REACH = 5_000
+# How many tasks show whether a filter is common in a lane, and how many in the workspace a rare one may match.
+_SAMPLE, _RARE = 100, 500
 
 
 def _teams_of(agents: Sql) -> Sql:
@@ -52,14 +47,9 @@ def _teams_of(agents: Sql) -> Sql:
     return array_of(select(func.unnest(teams)).distinct())
 
 
-def open_lanes() -> Sql:
-    """The common lane, and those of agents whose assignments no longer count."""
-    agent = agents.alias()
-    return func.array_append(array_of(query(agent, agent.c.id).where(agent.c.retired)), cast(constant(COMMON_LANE), Id))
-
-
-def _lanes_of(agents: Sql) -> Sql:
-    return func.array_cat(func.array_cat(agents, _teams_of(agents)), open_lanes())
+def _once(ids: Sql) -> Sql:
+    """Set up and worked out once, however often the statement mentions it."""
+    return cast(select(select(ids.label("ids")).cte()).scalar_subquery(), Ids)
 
 
 def _matching(task: FromClause, given: Arguments) -> list[Sql]:
@@ -72,9 +62,10 @@ def routed_within(task: FromClause, team_ids: Sql) -> Sql:
 
 def _kept_for_assignee(task: FromClause) -> Sql:
     """A task whose claim has lapsed is no longer in its assignee's lane."""
-    assignee = task.c.assigned_agent_id
+    assignee, agent = task.c.assigned_agent_id, agents.alias()
     lapsed = readiness.has_status(task, TaskStatus.IN_PROGRESS)
-    return and_(lapsed, assignee.is_not(None), readiness.assignment_is_exclusive(), ~is_any(assignee, open_lanes()))
+    counts = query(agent, ~agent.c.retired).where(agent.c.id == assignee).scalar_subquery()
+    return and_(lapsed, assignee.is_not(None), readiness.assignment_is_exclusive(), counts)
 
 
 def _lanes_kept_for(agents: Sql) -> Sql:
@@ -91,9 +82,11 @@ class _Offer:
     def __init__(self, agents: Sql, given: Arguments, *, in_full: bool = True) -> None:
         self.agents, self.given, self.in_full = agents, given, in_full
         self.reviews = given.get("awaiting") == ApprovalKind.REVIEW
-        self.lanes = cast(array([constant(REVIEW_LANE)]), Ids) if self.reviews else _lanes_of(agents)
-        if in_full and not self.reviews:
-            self.lanes = array_of(select(func.unnest(func.array_cat(self.lanes, _lanes_kept_for(agents)))).distinct())
+        self.teams = _once(_teams_of(agents))
+        ids = func.array_cat(func.array_cat(agents, self.teams), lanes.open_to_all())
+        if in_full:
+            ids = array_of(select(func.unnest(func.array_cat(ids, _lanes_kept_for(agents)))).distinct())
+        self.lanes = cast(array([constant(REVIEW_LANE)]), Ids) if self.reviews else _once(ids)
 
     def conditions(self, task: FromClause) -> list[Sql]:
         """For a task that is in one of the lanes. Only `in_full` do they cover resources and exclusive assignment."""
@@ -119,39 +112,59 @@ class _Offer:
         if self.reviews:
             return [readiness.review_on_offer(task, readiness.never), ~task.c.author_ids.contains(self.agents)]
         # An assignee gets its task even if that is routed to a team it is not in.
-        meant = is_any(task.c.lane, self.agents) | routed_within(task, _teams_of(self.agents))
+        meant = is_any(task.c.lane, self.agents) | routed_within(task, self.teams)
         if self.in_full:
             meant = case((_kept_for_assignee(task), is_any(task.c.assigned_agent_id, self.agents)), else_=meant)
         return [readiness.on_offer(task, readiness.never), meant]
 
 
-def best(lanes: Sql, wanted: Callable[[FromClause], list[Sql]], most: int, *columns: str) -> Rows:
+def best(lane_ids: Sql, wanted: Callable[[FromClause], list[Sql]], most: int, *columns: str) -> Rows:
     """The best tasks in these lanes, best first."""
-    lane, task = func.unnest(lanes).table_valued("id").render_derived(), tasks.alias()
+    section, task = lanes.open_sections(lane_ids), tasks.alias()
     names = dict.fromkeys([*columns, "urgency", "due_at", "created_at", "id"])
-    front = query(task, *(task.c[name] for name in names)).where(task.c.lane == lane.c.id, using(task, _INDEX))
+    front = lanes.entries(task, *(task.c[name] for name in names)).where(*lanes.in_section(task, section))
     front = front.where(*wanted(task)).order_by(*best_first(task)).limit(constant(most)).lateral()
-    merged = select(*(front.c[name] for name in columns)).select_from(lane.join(front, true()))
+    merged = select(*(front.c[name] for name in columns)).select_from(section.join(front, true()))
     return merged.order_by(*best_first(front)).limit(constant(most))
 
 
-def _candidates(lanes: Sql, wanted: Callable[[FromClause], list[Sql]], given: Arguments) -> Sql:
+def _reach(section: FromClause, given: Arguments) -> Sql:
+    """How far to walk in search of a filter's matches: not at all if few tasks have its labels or other terms.
+
+    Asking that is dear for common terms, so a look at the front comes first.
+    """
+    if "terms" not in given:
+        return constant(_REACH)
+    task = tasks.alias()
+    in_order = lanes.entries(task, and_(*_matching(task, given)).label("matches"))
+    in_order = in_order.where(*lanes.in_section(task, section)).order_by(*best_first(task))
+    sample = in_order.limit(constant(_SAMPLE)).subquery()
+    is_common = select(sample.c.matches).where(sample.c.matches).offset(constant(2)).exists()
+    is_long = in_order.offset(constant(_SAMPLE)).exists()
+    with_terms = func.search_tasks(null(), given["terms"].typed(ARRAY(Text)), constant(_RARE))
+    is_rare = select(func.cardinality(with_terms) < constant(_RARE)).scalar_subquery()
+    return case((and_(~is_common, is_long, is_rare), constant(0)), else_=constant(_REACH))
+
+
+def _candidates(lane_ids: Sql, wanted: Callable[[FromClause], list[Sql]], given: Arguments) -> Sql:
     """The ids of a few tasks that match a filter, among which is the best of each lane."""
     if not given:
-        return array_of(best(lanes, wanted, CANDIDATES, "id"))
+        return array_of(best(lane_ids, wanted, CANDIDATES, "id"))
     # As in paging.py: a walk from the front serves a common value, and the filter's own index a rare one.
-    lane, task = func.unnest(lanes).table_valued("id").render_derived(), tasks.alias()
-    in_lane = [readiness.queued(task), task.c.lane == lane.c.id]
+    found, task = lanes.open_sections(lane_ids), tasks.alias()
+    section = select(found, _reach(found, given).label("reach")).offset(constant(0)).subquery()
+    here = lanes.in_section(task, section)
     fits = and_(*_matching(task, given), *wanted(task))
-    walk = query(task, task.c.id, fits.label("fits")).where(*in_lane, using(task, _INDEX)).order_by(*best_first(task))
-    front = walk.limit(constant(_REACH)).subquery()
+    walk = lanes.entries(task, task.c.id, fits.label("fits")).where(*here).order_by(*best_first(task))
+    front = walk.limit(section.c.reach).subquery()
     near = select(front.c.id).where(front.c.fits).limit(constant(CANDIDATES)).subquery()
-    goes_on = query(task, constant(1)).where(*in_lane, using(task, _INDEX)).offset(constant(_REACH)).exists()
+    goes_on = lanes.entries(task, constant(1)).where(*here).offset(section.c.reach).exists()
 
     far = query(task, task.c.id).where(*_matching(task, given), *task_lists.narrowing(task, given))
-    far = far.where(and_(*in_lane, *wanted(task)).is_(True)).order_by(*best_first(task)).limit(constant(CANDIDATES))
+    far = far.where(and_(readiness.queued(task), *here, *wanted(task)).is_(True))
+    far = far.order_by(*best_first(task)).limit(constant(CANDIDATES))
     ids = func.coalesce(select(func.array_agg(near.c.id)).scalar_subquery(), case((goes_on, array_of(far))))
-    return array_of(select(func.unnest(ids)).select_from(lane).correlate_except(lane))
+    return array_of(select(func.unnest(ids)).select_from(section).correlate_except(section))
 
 
 def _lock_best(offer: _Offer, ids: Sql, *columns: Callable[[FromClause], Sql], most: Sql, wait: bool = False) -> Rows:
@@ -159,7 +172,11 @@ def _lock_best(offer: _Offer, ids: Sql, *columns: Callable[[FromClause], Sql], m
     # Checked again on the locked row, which another agent may just have changed.
     still = and_(*offer.in_reach(chosen), *offer.conditions(chosen)).is_(True)
     rows = query(chosen, *for_deciding(chosen), *(column(chosen) for column in columns))
-    rows = rows.where(is_any(chosen.c.id, ids), still).order_by(*best_first(chosen)).limit(most)
+    rows = (
+        rows.where(parking.no_move_under_way(), is_any(chosen.c.id, ids), still)
+        .order_by(*best_first(chosen))
+        .limit(most)
+    )
     return rows.with_for_update(key_share=True, of=chosen, skip_locked=not wait)
 
 

@@ -17,7 +17,7 @@ from ..domain.vocabulary import (
     UnclaimableReason,
     UnofferedReason,
 )
-from .engine.statements import NOW, Sql, among, array_of, constant, exists, is_any, query, using
+from .engine.statements import NOW, Rows, Sql, among, array_of, constant, exists, is_any, query, using
 from .tables import agents, attempts, dependencies, resources, tasks, team_members, workspaces
 
 Condition = Callable[[FromClause], Sql]
@@ -80,10 +80,19 @@ def resource_is_held(resource: FromClause) -> Sql:
     return query(holder, ~has_lapsed(holder.c.claim_expires_at, NOW)).where(*its_claim).scalar_subquery()
 
 
-def resource_taken(task: FromClause) -> Sql:
+def _taken_resources(task: FromClause) -> Rows:
     resource = resources.alias()
     elsewhere = is_any(resource.c.name, task.c.resources), resource.c.task_id.is_distinct_from(task.c.id)
-    return and_(task.c.resources != constant("{}"), exists(resource, *elsewhere, resource_is_held(resource)))
+    return query(resource, resource.c.name).where(*elsewhere, resource_is_held(resource))
+
+
+def resource_taken(task: FromClause) -> Sql:
+    return and_(task.c.resources != constant("{}"), _taken_resources(task).exists())
+
+
+def a_taken_resource(task: FromClause) -> Sql:
+    """The name of one that another task holds, or null."""
+    return _taken_resources(task).limit(constant(1)).scalar_subquery()
 
 
 def claim_expired(task: FromClause) -> Sql:
@@ -181,6 +190,11 @@ def review_on_offer(task: FromClause, taken: Condition = resource_taken) -> Sql:
     """Whether it would give the task to a reviewer."""
     free = or_(task.c.claim_id.is_(None), claim_expired(task)), holding_back(task) == NO_REASONS
     return and_(task.c.archived_at.is_(None), _for_any_reviewer(task), *free, ~attempts_exhausted(task), ~taken(task))
+
+
+def earliest_offer(task: FromClause) -> Sql:
+    """Unless it is changed, the task is not on offer before this time, for work or for review. It may be null."""
+    return func.greatest(task.c.not_before, task.c.ancestors_not_before, task.c.claim_expires_at)
 
 
 def best_first(task: FromClause) -> list[Sql]:

@@ -41,6 +41,8 @@ from .tables import activities, activity_tasks, task_numbers, task_versions, tas
 # The queue that is open to every agent.
 COMMON_LANE = "00000000-0000-0000-0000-000000000000"
 REVIEW_LANE = "00000000-0000-0000-0000-000000000001"
+# The `parked_until` and `parked_on` of a task that is not parked. Unlike null, they sort first and compare.
+NO_TIME, NO_RESOURCE = "-infinity", ""
 
 _YEAR_ONE = datetime.min.replace(tzinfo=UTC)
 # More microseconds than there are until the year 10000.

@@ -110,7 +110,9 @@ def expire(sql):
         await sql.execute(
             """
             WITH moved AS (
-                UPDATE tasks SET claim_expires_at = clock_timestamp() + make_interval(secs => $2) WHERE id = $1
+                UPDATE tasks SET claim_expires_at = clock_timestamp() + make_interval(secs => $2),
+                    parked_until = least(parked_until, now() + make_interval(secs => $2))
+                WHERE id = $1
                 RETURNING claim_id, claim_expires_at
             )
             UPDATE attempts SET expires_at = claim_expires_at FROM moved WHERE id = claim_id

@@ -3,6 +3,10 @@
 import asyncio
 from contextlib import asynccontextmanager
 
+from claimboard.domain.callers import Caller
+from claimboard.persistence import parking
+from claimboard.persistence.engine.database import Session
+from claimboard.server.api import API
 from clients import at, holding
 from storage import BLOCKED
 
@@ -18,6 +22,15 @@ async def claim_next(client, **conditions):
     result = await client.send("taskClaimNext", filter=conditions)
     assert result["__typename"] in ("TaskPayload", "NothingToClaim"), result
     return result.get("task")
+
+
+def maintenance_session(client):
+    return Session(client.http.app[API].database, Caller(client.workspace_id))
+
+
+async def park_all(client, task_ids):
+    """Parks each of the tasks that can be, however few they are."""
+    await parking.move(maintenance_session(client), task_ids)
 
 
 async def release(client, task, status="OPEN", reason="Not now", **given):

@@ -53,12 +53,7 @@ tasks = tenant_table(
     index("tasks_by_due_time", "due_at"),
     index("tasks_attempted", "claim_owner_id", where=f"{_OUTSTANDING} AND attempt_count > 0"),
     # taskClaimNext and the `claimable` filter. Live claims are in it too, since a lease lapses without a write.
-    named_index(
-        "tasks_queue",
-        "lane",
-        *_BEST_FIRST,
-        where=_QUEUED,
-    ),
+    named_index("tasks_queue", "lane", "parked_until", "parked_on", *_BEST_FIRST, where=_QUEUED),
     named_index("tasks_needing_several", *_BEST_FIRST, where=f"cardinality(resources) > 1 AND {_QUEUED}"),
 )
 

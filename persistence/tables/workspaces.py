@@ -14,7 +14,7 @@ agents = tenant_table(
     one_of("role", Role),
     index("agents_by_token", "token_hash", unique=True),
     index("agents_by_subject", "subject", unique=True, where="subject IS NOT NULL AND revoked_at IS NULL"),
-    index("agents_retired", where="retired"),
+    index("agents_retired", "id", where="retired"),
 )
 
 teams = tenant_table("teams", rows.TeamRow)

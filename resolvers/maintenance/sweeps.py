@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from ...domain import limits, timestamps
-from ...domain.rows import WorkspaceRow
+from ...domain.rows import MaintenanceRow, WorkspaceRow
 from ...persistence import deliveries, events, maintenance, tables
 from ...persistence.engine.database import Session
 from ..core.writes import Write
 from ..webhooks.deliveries import queue as queue_deliveries
-from . import assignment, timers
+from . import assignment, parking, timers
 
 _DAY = 24 * 60 * 60
 # With nothing else to do, there is still pruning.
@@ -25,6 +25,7 @@ class Retention(NamedTuple):
 async def sweep(session: Session, retention: Retention) -> bool:
     """Does a batch of each kind of maintenance. Returns whether more is waiting."""
     await events.publish(session)
+    parking_due_at = await parking.tidy_if_due(session)
     async with session.atomic():
         workspace = await maintenance.take_turn(session)
         if workspace is None:
@@ -39,8 +40,12 @@ async def sweep(session: Session, retention: Retention) -> bool:
         behind = workspace["auto_assign"] and await assignment.assign(write, interval)
         behind |= await _prune(write, retention, swept_through) or len(news) == events.OUTLINES
 
-        due_at = write.now if behind else await _next_due(write, workspace)
-        write.effects.update(tables.maintenance, {"swept_through": swept_through, "due_at": due_at}, {})
+        parking_due_at = parking_due_at or workspace["parking_due_at"] or write.now
+        if news:
+            parking_due_at = min(parking_due_at, parking.soon(write.now))
+        due_at = write.now if behind else min(parking_due_at, await _next_due(write, workspace))
+        progress: MaintenanceRow = {"swept_through": swept_through, "due_at": due_at, "parking_due_at": parking_due_at}
+        write.effects.update(tables.maintenance, progress, {})
         await write.commit()
     await events.publish(session)
     return due_at <= write.now

@@ -13,7 +13,7 @@ from ...domain.rows import TaskRow, TaskSearchRow
 from ...domain.rules import BUDGETS
 from ...domain.validation import refuse_any
 from ...domain.vocabulary import EventType, Review, TaskRef, TaskStatus, camel_case
-from ...persistence import graph, tables, tasks
+from ...persistence import graph, parking, tables, tasks
 from ...persistence.engine import locks
 from ...schema.core.inputs import Input, fields_of, initial_values
 from ...schema.payloads import TaskPayload, TasksPayload
@@ -133,7 +133,7 @@ def new_task(write: Write, content: TaskContent, values: TaskRow) -> TaskRow:
         if task[budget] is not None:
             task[f"{budget}_setter_id"] = write.caller.id
             write.unsettled.tasks.append(task["id"])
-    return task | tasks.restated(task)
+    return task | tasks.restated(task) | parking.place(task, write.now)
 
 
 async def add(write: Write, drafts: list[Draft], stored: Mapping[TaskRef, TaskRow], default_review: Review) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ...domain.refusals import InvalidState, NotFound, RevisionConflict
 from ...domain.rows import TaskRow, TaskVersionRow, changed_columns
 from ...domain.vocabulary import OUTSTANDING, EventType, TaskRef, TaskStatus
-from ...persistence import tables, tasks
+from ...persistence import parking, tables, tasks
 from ...persistence.tasks import FoundTask
 from ...schema.core.arguments import RevisionInput
 from ...schema.core.inputs import settables
@@ -74,6 +74,14 @@ def _stopped_by_requester(write: Write, task: TaskRow, status: TaskStatus) -> bo
     return write.caller.sees_only_own_tasks and status != TaskStatus.OPEN and was_free
 
 
+def _place(write: Write, task: TaskRow, revised: TaskRow) -> TaskRow:
+    """Written even if it seems unchanged, since maintenance may have parked the task after it was read."""
+    before, after = task["claim_expires_at"], revised["claim_expires_at"]
+    # A longer lease only puts off the task's next offer, and leaving the task where it is rewrites no index.
+    is_extended = before and after and after >= before and revised["claim_id"] == task["claim_id"]
+    return {} if is_extended else parking.place(revised, write.now)
+
+
 def revise(
     write: Write, task: TaskRow, values: TaskRow, *events: EventType, also_changed: Iterable[str] = ()
 ) -> TaskRow:
@@ -97,7 +105,7 @@ def revise(
         "connected": task["connected"],
         "unread_instruction_ids": task["unread_instruction_ids"],
     }
-    write.effects.update_unchanged(tables.tasks, values, seen)
+    write.effects.update_unchanged(tables.tasks, values | _place(write, task, revised), seen)
     if task["record_ids"] and (rank := tasks.brief_rank(revised)) != tasks.brief_rank(task):
         write.effects.update(tables.task_links, {"brief_rank": rank}, {"task_id": task["id"]})
 

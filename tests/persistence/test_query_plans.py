@@ -13,7 +13,7 @@ from claimboard.persistence.engine.database import Session
 from claimboard.resolvers.maintenance.sweeps import Retention, sweep
 from claimboard.server.api import API
 from clients import at, holding
-from coordination import FUTURE, ask_approval, claim_next, instruct, note, release, spend, team_of
+from coordination import FUTURE, ask_approval, claim_next, instruct, note, park_all, release, spend, team_of
 from streams import cursor_now, over_sse
 
 READS = """query ($id: ID!, $number: ID!, $record: ID!, $after: String) {
@@ -92,6 +92,7 @@ async def work(admin, agent):
     read = {"readThrough": (await instruct(admin, claimed))["id"]}
     await agent.complete(await agent.change("taskClaimRenew", **holding(claimed), **read))
     await admin.change("taskApprove", **at(await claim_next(admin, awaiting="REVIEW")))
+    await park_all(admin, [plan["id"]])
     await sweep(Session(admin.http.app[API].database, Caller(admin.workspace_id)), Retention(30, 90))
 
 

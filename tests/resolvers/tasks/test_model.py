@@ -4,7 +4,7 @@ import asyncio
 from uuid import uuid4
 
 import pytest
-from coordination import FUTURE, team_of
+from coordination import FUTURE, park_all, team_of
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -45,7 +45,7 @@ class Lifecycle(RuleBasedStateMachine):
     def __init__(self, wait, new_workspace, back_date, sql):
         super().__init__()
         self.wait, self.back_date, self.sql, self.board = wait, back_date, sql, Board()
-        self.admin = wait(new_workspace())
+        self.admin, self.steps = wait(new_workspace()), 0
         wait(self.admin.do("workspaceUpdate", changes={"contributorsTakeOver": True}))
         self.agents = [wait(self.admin.add_agent()) for _ in range(2)]
         self.everyone = [*self.agents, self.admin]
@@ -454,6 +454,13 @@ class Lifecycle(RuleBasedStateMachine):
         if task.claim_id and self.board.forbids_claim(task, agent):
             refusal = "FORBIDDEN"
         self.take(task, agent, "taskClaimTakeOver", refusal, given)
+
+    @invariant()
+    def parking_changes_nothing(self):
+        """The model knows nothing of it. Every other step is followed by as much parking as there can be."""
+        self.steps += 1
+        if self.steps % 2:
+            self.wait(park_all(self.admin, [task.id for task in self.board]))
 
     @invariant()
     def no_two_valid_claims_share_a_resource(self):
