@@ -11,11 +11,12 @@ from pathlib import Path
 
 from claimboard.persistence.local.cluster import local_postgres
 
-from . import coordination, drain, live, scale, soak, versus
+from . import backlogs, coordination, drain, live, scale, soak, versus
 
 USUAL = {
     "scale": scale.run,
     "coordination": coordination.run,
+    "backlogs": backlogs.run,
     "live": live.run,
     "drain": drain.run,
     "versus": versus.run,
