@@ -5,6 +5,7 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
+from random import sample
 from typing import Any, NamedTuple
 
 import aiohttp
@@ -109,7 +110,8 @@ async def measure(server: Any, url: str) -> None:
         say(f"Maintenance parked the backlogs in {await seconds_to_settle(url):.0f} s")
 
         for _ in range(CLAIMS):
-            for case, agent in zip(cases, agents, strict=True):
+            # In a new order each time, so that none always runs in the wake of the same other.
+            for case, agent in sample(list(zip(cases, agents, strict=True)), len(cases)):
                 task = await agent.do("taskClaimNext", filter=case.filter)
                 await agent.do("taskComplete", **holding(task), outcome={"body": "Done"})
         plain, by_label, *behind = (agent.milliseconds("taskClaimNext", skip=10) for agent in agents)

@@ -72,9 +72,14 @@ def until(moment: Sql) -> Sql:
     return case((second > NOW, second), else_=cast(constant(NO_TIME), Time))
 
 
-def no_move_under_way() -> Sql:
-    """Always true, once it has waited. A pick would otherwise pass over the rows that a move has locked."""
-    return select(func.pg_advisory_xact_lock_shared(*_LOCK).is_not(None)).scalar_subquery()
+def after_any_move(ids: Sql) -> Sql:
+    """The same ids, once no move is under way. A pick would otherwise pass over the rows that a move has locked.
+
+    They are found first, so that the slow searches which a move is to cure do not keep it waiting.
+    """
+    found = select(ids.label("ids")).correlate_except(None).offset(constant(0)).subquery()
+    waited = func.pg_advisory_xact_lock_shared(*_LOCK).is_not(None)
+    return cast(select(case((waited, found.c.ids))).scalar_subquery(), Ids)
 
 
 def _time_for(task: FromClause) -> Sql:
@@ -143,7 +148,7 @@ def _move() -> Statement:
     )
     moved = moved.returning(constant(1)).cte()
     # Picks wait for this statement, so it waits only briefly for them, and not at all for the disk.
-    settings = {"lock_timeout": "50ms", "synchronous_commit": "off"}
+    settings = {"lock_timeout": "250ms", "synchronous_commit": "off"}
     steps = [func.set_config(constant(name), constant(value), constant("on")) for name, value in settings.items()]
     steps.append(func.pg_advisory_xact_lock(*_LOCK))
     count = select(func.count()).select_from(moved).scalar_subquery()

@@ -172,11 +172,7 @@ def _lock_best(offer: _Offer, ids: Sql, *columns: Callable[[FromClause], Sql], m
     # Checked again on the locked row, which another agent may just have changed.
     still = and_(*offer.in_reach(chosen), *offer.conditions(chosen)).is_(True)
     rows = query(chosen, *for_deciding(chosen), *(column(chosen) for column in columns))
-    rows = (
-        rows.where(parking.no_move_under_way(), is_any(chosen.c.id, ids), still)
-        .order_by(*best_first(chosen))
-        .limit(most)
-    )
+    rows = rows.where(is_any(chosen.c.id, parking.after_any_move(ids)), still).order_by(*best_first(chosen)).limit(most)
     return rows.with_for_update(key_share=True, of=chosen, skip_locked=not wait)
 
 
@@ -199,9 +195,7 @@ def _pick_for_all(shape: Any) -> Statement:
     ids = _candidates(
         offer.lanes, lambda task: [~is_any(task.c.id, param("picked", Ids)), *offer.conditions(task)], offer.given
     )
-    rows = json_rows(
-        _lock_best(offer, select(ids).scalar_subquery().cast(Ids), offer.who, most=func.cardinality(_AGENT_IDS))
-    )
+    rows = json_rows(_lock_best(offer, ids, offer.who, most=func.cardinality(_AGENT_IDS)))
     revisions = query(agent, func.json_object_agg(agent.c.id, agent.c.revision)).where(is_any(agent.c.id, _AGENT_IDS))
     # Nothing is changed, so there is nothing to wait for the disk for.
     relaxed = func.set_config(constant("synchronous_commit"), constant("off"), constant("on"))

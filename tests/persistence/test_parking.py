@@ -7,10 +7,13 @@ from datetime import UTC, datetime, timedelta
 import asyncpg
 import pytest
 from claimboard.persistence.engine.database import Session
+from claimboard.persistence.engine.statements import Ids, Statement, constant
+from claimboard.persistence.parking import after_any_move
 from claimboard.resolvers.maintenance import parking
 from claimboard.resolvers.maintenance.sweeps import Retention, sweep
 from clients import holding
 from coordination import FUTURE, PAST, claim_next, locked, maintenance_session, park_all, release, team_of
+from sqlalchemy import cast, func, select
 from storage import until_blocked
 
 BACKLOG = 1_000
@@ -257,7 +260,19 @@ async def test_a_pick_waits_for_a_move_and_does_not_pass_over_its_rows(admin, ag
     assert (await claiming)["id"] == first["id"]
 
 
-async def test_a_move_gives_way_to_a_slow_pick(admin, sql, parked):
+async def test_a_pick_that_is_still_searching_does_not_keep_a_move_waiting(admin, sql, parked):
+    await backlog(admin, 20)
+    await sql.execute(CLAIM_ALL, admin.workspace_id)
+    slow_search = select(cast(constant("{}"), Ids)).where(func.pg_sleep(constant(1)).is_not(None))
+    pick = Statement(func.to_json(after_any_move(slow_search.scalar_subquery())))
+    picking = asyncio.create_task(maintenance_session(admin).run(pick))
+    await asyncio.sleep(0.2)
+    await parking.tidy(maintenance_session(admin))
+    await picking
+    assert await parked() == 20
+
+
+async def test_a_move_gives_way_to_a_slow_claim(admin, sql, parked):
     await backlog(admin, 20)
     await sql.execute(CLAIM_ALL, admin.workspace_id)
     async with sql.transaction():
