@@ -4,7 +4,7 @@
 from claimboard.migrations import scripts  # pyright: ignore[reportMissingImports]
 
 revision = "0012"
-down_revision = "0010"
+down_revision = "0011"
 
 
 def upgrade() -> None:

@@ -3,15 +3,19 @@
 from sqlalchemy import Text, cast, func
 
 from .database import Session
-from .statements import WORKSPACE, Statement, constant
+from .statements import WORKSPACE, Sql, Statement, constant
 
 # Kind 3 is taken by the trigger that keeps `task_counts`.
-_GRAPH, _SETUP = 1, 2
+_GRAPH, _SETUP, PARKING = 1, 2, 4
+
+
+def taking(kind: int, *, shared: bool = False) -> Sql:
+    take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
+    return take(constant(kind), func.hashtext(cast(WORKSPACE, Text)))
 
 
 def _lock(kind: int, *, shared: bool = False) -> Statement:
-    take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
-    return Statement(func.to_json(cast(take(constant(kind), func.hashtext(cast(WORKSPACE, Text))), Text)))
+    return Statement(func.to_json(cast(taking(kind, shared=shared), Text)))
 
 
 _EDGES_FOR_CHANGE, _EDGES_FOR_READING, _SETUP_FOR_CHANGE = _lock(_GRAPH), _lock(_GRAPH, shared=True), _lock(_SETUP)
