@@ -19,7 +19,7 @@ from storage import until_blocked
 BACKLOG = 1_000
 # Several times what a pick reads in a clear queue, and far fewer than the backlog.
 FEW_ROWS = 300
-PARKING_LOCK = "3, hashtext($1::uuid::text)"
+PARKING_LOCK = "4, hashtext($1::uuid::text)"
 CLAIM_ALL = """
     UPDATE tasks SET status = 'IN_PROGRESS', claim_id = id, claim_owner_id = requester_id, claim_lease_seconds = 900,
         claim_expires_at = now() + number * interval '1 s' + interval '1 min', updated_at = now() - interval '1 min'
