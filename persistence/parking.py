@@ -147,7 +147,9 @@ def _move() -> Statement:
     moved = moved.returning(constant(1)).cte()
     # Picks wait for this statement, so it waits only briefly for them, and not at all for the disk.
     settings = {"lock_timeout": "250ms", "synchronous_commit": "off"}
-    steps: list[Sql] = [func.set_config(constant(name), constant(value), constant("on")) for name, value in settings.items()]
+    steps: list[Sql] = [
+        func.set_config(constant(name), constant(value), constant("on")) for name, value in settings.items()
+    ]
     steps.append(locks.taking(locks.PARKING))
     count = select(func.count()).select_from(moved).scalar_subquery()
     return Statement(case((func.num_nulls(*steps) == constant(0), count)), moved)

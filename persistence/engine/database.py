@@ -1,6 +1,7 @@
 """A process's database, and sessions, which run one caller's statements and transactions on it."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
 from typing import Any, Self
@@ -14,8 +15,10 @@ from ...domain import limits
 from ...domain.callers import Caller
 from ...domain.errors import LimitExceeded, Unavailable
 from . import connections
+from .clock import Clock
 from .connections import CONNECT_SECONDS, Checkouts, driver_error, driver_of
 from .fair_queue import SERVER, Borrower, FairQueue
+from .recent_rows import RecentRows
 from .statements import Statement
 
 # Longer than a statement may run, so a database that is silent for this long has gone.
@@ -87,6 +90,7 @@ class Database:
         self.is_pooled: bool | None = None
         self.fair_queue = FairQueue(pool_size)
         self.checkouts = Checkouts(self.new_connection, pool_size)
+        self.clock, self.recent_rows = Clock(), RecentRows()
         # Called with the workspace id of each write once it has committed.
         self.on_commit: Callable[[str], None] = lambda _: None
         # A full disk can crash PostgreSQL before it reports why. For a local database, this checks the disk itself.
@@ -145,6 +149,9 @@ class Session:
         """Whether a statement would get a connection without queueing for one."""
         return self.database.fair_queue.has_turn(self.borrower)
 
+    def presume_time(self, now: str) -> None:
+        self._clock = now
+
     def reconfirm_credential(self) -> None:
         self.credential_confirmed = self.caller.revision is None
 
@@ -171,7 +178,10 @@ class Session:
     async def fetch(self, sql: str, *arguments: Any) -> list[Any]:
         """The fast path: straight to the driver, where a statement commits by itself in one round trip."""
         async with _Loan(self) as loan:
-            return await loan.driver.fetch(sql, *arguments)
+            asked_at = time.monotonic()
+            rows = await loan.driver.fetch(sql, *arguments)
+        self.database.clock.observe(rows[-1][1], asked_at)
+        return rows
 
     def received(self, row: Sequence[Any]) -> str:
         """The JSON in a statement's row."""

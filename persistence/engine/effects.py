@@ -6,13 +6,14 @@ moved on, or the decision has gone out of date by the time the row is locked, th
 """
 
 from functools import cache
+from typing import Any
 
 from sqlalchemy import Table, func
 
 from ...domain.rows import Row
 from ..tables.columns import TableOf
 from . import group_commit, statistics
-from .changes import Action, Changes
+from .changes import Action, Changes, Premise, Returning
 from .database import Session
 from .statements import Statement, param, query
 
@@ -23,19 +24,25 @@ class Effects:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._changes = Changes()
+        self.has_presumed = False
 
-    def insert(self, table: TableOf[Row], row: Row) -> None:
-        self._changes.insert(table, row, self._session.caller.workspace_id)
+    def insert(self, table: TableOf[Row], row: Row, keeping: Returning | None = None) -> None:
+        """With `keeping`, those columns of the row are kept in `Database.recent_rows`."""
+        self._changes.insert(table, row, self._session.caller.workspace_id, keeping)
 
     def update(self, table: TableOf[Row], values: Row, where: Row) -> None:
         self._changes.change(Action.UPDATE, table, values, where)
 
-    def update_unchanged(self, table: TableOf[Row], values: Row, seen: Row) -> None:
+    def update_unchanged(self, table: TableOf[Row], values: Row, seen: Row, keeping: Returning | None = None) -> None:
         """Updates the one row that still has the values that were seen."""
-        self._changes.change(Action.GUARDED_UPDATE, table, values, seen)
+        self._changes.change(Action.GUARDED_UPDATE, table, values, seen, keeping)
 
     def delete(self, table: TableOf[Row], where: Row) -> None:
         self._changes.change(Action.DELETE, table, {}, where)
+
+    def presume(self, premise: Premise, values: dict[str, Any]) -> None:
+        self._changes.check(premise, values)
+        self.has_presumed = True
 
     def valid_until(self, moment: str) -> None:
         self._changes.deadline = min(self._changes.deadline, moment)

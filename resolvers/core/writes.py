@@ -12,8 +12,8 @@ from ...domain.errors import Cancelled, Unavailable
 from ...domain.refusals import Forbidden, IdempotencyConflict, NotFound, Refusal
 from ...domain.rows import IdempotencyKeyRow, PendingEventRow, Row, TaskRow
 from ...domain.validation import Check
-from ...domain.vocabulary import OUTSTANDING, WORKING_ROLES, EventType, Role, UnclaimableReason, camel_case
-from ...persistence import cancellations, holds, tables
+from ...domain.vocabulary import OUTSTANDING, WORKING_ROLES, EventType, Role, TaskRef, UnclaimableReason, camel_case
+from ...persistence import cancellations, holds, recall, tables
 from ...persistence.engine import lookups
 from ...persistence.engine.database import Contention, Session
 from ...persistence.engine.effects import Effects
@@ -40,8 +40,8 @@ def new_id() -> str:
 class Write:
     """One try at a change. A transition reads through `session`, decides, and leaves its changes in `effects`."""
 
-    def __init__(self, session: Session) -> None:
-        self.session = session
+    def __init__(self, session: Session, *, may_recall: bool = False) -> None:
+        self.session, self._may_recall = session, may_recall
         self.caller = session.caller
         self.effects = Effects(session)
         self.unsettled = holds.Unsettled([], [])
@@ -63,6 +63,10 @@ class Write:
         if found is None:
             raise NotFound(noun)
         return found
+
+    def recalled(self, ref: TaskRef, revision: int | None = None) -> recall.RecalledTask | None:
+        """The task without reading it, if that can be done: see persistence/recall.py."""
+        return recall.task(self.session, self.effects, ref, revision) if self._may_recall else None
 
     def depends_on_clock(self) -> None:
         self.effects.valid_until(timestamps.later(self.now, _FRESH_SECONDS))
@@ -137,10 +141,10 @@ class Transition(Generic[In, Out]):
         text = keys.claim_key(caller, input.idempotency_key) if self.starts_claim else input.idempotency_key
         key: IdempotencyKeyRow = {"agent_id": cast(str, caller.id), "key": text}
         lost_race: Exception | None = None
-        for _ in range(_MOST_ROUNDS):
+        for round in range(_MOST_ROUNDS):
+            write = Write(session, may_recall=round == 0)
             try:
                 async with session.atomic():
-                    write = Write(session)
                     payload = await self.decide(write, input)
                     used = key | {"fingerprint": fingerprint, "receipt": receipts.receipt_of(payload)}
                     write.effects.insert(tables.idempotency_keys, used | {"created_at": write.now})
@@ -150,7 +154,9 @@ class Transition(Generic[In, Out]):
                     if earlier["fingerprint"] != fingerprint:
                         raise IdempotencyConflict from None
                     return await self._replay(context, earlier["receipt"])
-                if isinstance(setback, Refusal):
+                if write.effects.has_presumed:
+                    session.database.recent_rows.distrust(caller.workspace_id)
+                elif isinstance(setback, Refusal):
                     raise
                 lost_race = setback
             else:

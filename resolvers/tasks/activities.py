@@ -4,8 +4,8 @@ from ...domain.callers import Caller
 from ...domain.refusals import Forbidden, InvalidState
 from ...domain.rows import ActivityRow, TaskRow, TimelineRow
 from ...domain.validation import refuse_any
-from ...domain.vocabulary import ActivityType, EventType, Role
-from ...persistence import tables, tasks
+from ...domain.vocabulary import ActivityType, EventType, Role, TaskRef
+from ...persistence import recall, tables, tasks
 from ...persistence.engine import lookups
 from ...schema.core.inputs import initial_values
 from ...schema.core.objects import shown
@@ -33,7 +33,8 @@ def _may_append(caller: Caller, input: ActivityAppendInput) -> None:
 async def append_activity(write: Write, input: ActivityAppendInput) -> ActivityPayload:
     refs, links = input.task_ids or [], input.records or []
     record_ids: list[str] = [link.id for link in links]
-    found = await tasks.find_many(write.session, refs)
+    recalled = write.recalled(refs[0]) if len(refs) == 1 else None
+    found: dict[TaskRef, TaskRow] = {refs[0]: recalled} if recalled else await tasks.find_many(write.session, refs)
     records = await lookups.by_id(write.session, tables.records, record_ids)
     for task in found.values():
         if task["archived_at"] and (whole := await tasks.find(write.session, task["id"])):
@@ -45,6 +46,8 @@ async def append_activity(write: Write, input: ActivityAppendInput) -> ActivityP
     for task in about if input.type == ActivityType.INSTRUCTION else ():
         reviews.require_may_instruct(write, task)
         await instructions.deliver(write, task, activity["id"])
+    if recalled and input.type != ActivityType.INSTRUCTION:
+        recall.put_back(write.session, recalled, activity)
     return ActivityPayload(activity=shown(Activity, activity))
 
 

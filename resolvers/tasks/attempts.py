@@ -13,7 +13,7 @@ from ..core.writes import Write, new_id
 from . import instructions, resources
 from .results import shown_task, task_payload
 from .reviews import awaits_review
-from .revisions import find_task, require_revision, revise
+from .revisions import expected_task, require_revision, revise
 
 NO_CLAIM: TaskRow = {"claim_id": None, "claim_owner_id": None, "claim_expires_at": None, "claim_lease_seconds": None}
 
@@ -78,7 +78,7 @@ async def require_held(write: Write, task: TaskRow, claim_id: str) -> None:
 
 
 async def held_task(write: Write, input: HeldClaimInput) -> TaskRow:
-    task = await find_task(write, input.id)
+    task = await expected_task(write, input)
     await require_held(write, task, input.claim_id)
     require_revision(write, task, input)
     return task

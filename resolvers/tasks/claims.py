@@ -19,7 +19,7 @@ from ...domain.vocabulary import (
     TaskStatus,
     UnclaimableReason,
 )
-from ...persistence import group_pick, tables
+from ...persistence import group_pick, recall, tables
 from ...persistence.engine import lookups
 from ...persistence.engine.database import Contention
 from ...schema.core.inputs import checked
@@ -30,7 +30,7 @@ from ..core.context import Context
 from ..core.writes import WORKERS, Write, transition
 from . import activities, approvals, assignees, attempts, filters, instructions, references, reviews
 from .results import shown_task, task_payload
-from .revisions import find_task, invalid_state, revise, task_at_revision
+from .revisions import expected_task, find_task, invalid_state, require_revision, revise
 
 _WHY_NOT = {
     UnclaimableReason.ARCHIVED: "it is archived",
@@ -48,7 +48,8 @@ _WHY_NOT = {
 
 @transition("claim_task", WORKERS, starts_claim=True)
 async def claim_task(write: Write, input: inputs.TaskClaimInput) -> TaskPayload:
-    task = await task_at_revision(write, input)
+    task = await expected_task(write, input)
+    require_revision(write, task, input)
     await _require_meant_for_caller(write, task)
     waived = UnclaimableReason.STATUS if reviews.awaits_review(task) else None
     if reasons := [reason for reason in task["_unclaimable_reasons"] if reason != waived]:
@@ -136,8 +137,11 @@ async def complete_task(write: Write, input: inputs.TaskCompleteInput) -> TaskPa
 
 
 async def _own_outcome(write: Write, task: TaskRow, activity_id: str) -> ActivityRow:
-    found = await lookups.row(write.session, tables.activities, {"id": activity_id, "type": ActivityType.TASK_OUTCOME})
-    if found is None or found["redacted_at"] or task["id"] not in found["task_ids"]:
+    found = recall.activity_of(task, activity_id) or await lookups.row(
+        write.session, tables.activities, {"id": activity_id}
+    )
+    is_own = found and found["type"] == ActivityType.TASK_OUTCOME and task["id"] in found["task_ids"]
+    if not (found and is_own) or found["redacted_at"]:
         raise InvalidOutcome("outcomeId must be an unredacted TASK_OUTCOME of this task. Or send `outcome` instead.")
     return found
 

@@ -13,7 +13,7 @@ from ...domain.rows import TaskRow, TaskSearchRow
 from ...domain.rules import BUDGETS
 from ...domain.validation import refuse_any
 from ...domain.vocabulary import EventType, Review, TaskRef, TaskStatus, camel_case
-from ...persistence import graph, parking, tables, tasks
+from ...persistence import graph, parking, recall, tables, tasks
 from ...persistence.engine import locks
 from ...schema.core.inputs import Input, fields_of, initial_values
 from ...schema.payloads import TaskPayload, TasksPayload
@@ -146,7 +146,7 @@ async def add(write: Write, drafts: list[Draft], stored: Mapping[TaskRef, TaskRo
         draft.task["review"] = draft.review or inherited
         reviews.require_no_laxer(write, draft.task["review"], than=inherited)
     for task, *_ in drafts:
-        write.effects.insert(tables.tasks, task)
+        write.effects.insert(tables.tasks, task, recall.returned if len(drafts) == 1 else None)
         write.effects.insert(tables.task_search, searchable(task) | {"task_id": task["id"]})
         for record_id in task["record_ids"]:
             write.effects.insert(tables.task_links, tasks.link(task, record_id))

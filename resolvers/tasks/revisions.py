@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ...domain.refusals import InvalidState, NotFound, RevisionConflict
 from ...domain.rows import TaskRow, TaskVersionRow, changed_columns
 from ...domain.vocabulary import OUTSTANDING, EventType, TaskRef, TaskStatus
-from ...persistence import parking, tables, tasks
+from ...persistence import parking, recall, tables, tasks
 from ...persistence.tasks import FoundTask
 from ...schema.core.arguments import RevisionInput
 from ...schema.core.inputs import settables
@@ -30,7 +30,14 @@ async def find_task(write: Write, ref: TaskRef) -> FoundTask:
     task = await tasks.find(write.session, ref)
     if task is None:
         raise NotFound("task")
+    # Whoever reads it to write is about to change it.
+    recall.forget(write.session, task["id"])
     return task
+
+
+async def expected_task(write: Write, input: RevisionInput) -> FoundTask:
+    """As `find_task`, for a write that often follows close on the one that made the revision it expects."""
+    return write.recalled(input.id, input.expected_revision) or await find_task(write, input.id)
 
 
 def revision_conflict(current: Task | Record, input: RevisionInput) -> RevisionConflict:
@@ -105,7 +112,8 @@ def revise(
         "connected": task["connected"],
         "unread_instruction_ids": task["unread_instruction_ids"],
     }
-    write.effects.update_unchanged(tables.tasks, values | _place(write, task, revised), seen)
+    keeping = recall.returned if revised["claim_id"] else None
+    write.effects.update_unchanged(tables.tasks, values | _place(write, task, revised), seen, keeping)
     if task["record_ids"] and (rank := tasks.brief_rank(revised)) != tasks.brief_rank(task):
         write.effects.update(tables.task_links, {"brief_rank": rank}, {"task_id": task["id"]})
 

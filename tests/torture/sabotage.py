@@ -75,8 +75,9 @@ def _commit_without_the_disk():
 def _forget_keys():
     add = Effects.insert
 
-    def add_under_another_key(self, table, row):
-        add(self, table, row | {"key": row["key"] + row["created_at"]} if table is tables.idempotency_keys else row)
+    def add_under_another_key(self, table, row, keeping=None):
+        renamed = {"key": row["key"] + row["created_at"]} if table is tables.idempotency_keys else {}
+        add(self, table, row | renamed, keeping)
 
     _replace(Effects, "insert", add_under_another_key)
 
@@ -138,10 +139,10 @@ def _ignore_instructions():
 def _stop_guarding(guarded_table, column, when_seen_with):
     update_unchanged = Effects.update_unchanged
 
-    def update_regardless(self, table, values, seen):
+    def update_regardless(self, table, values, seen, keeping=None):
         if table is guarded_table and when_seen_with in seen:
             seen = {name: value for name, value in seen.items() if name != column}
-        update_unchanged(self, table, values, seen)
+        update_unchanged(self, table, values, seen, keeping)
 
     _replace(Effects, "update_unchanged", update_regardless)
 
