@@ -8,7 +8,7 @@ workspace's callers go back to locking their tasks for a while. So does any call
 import asyncio
 from collections.abc import Generator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from . import queue
 from .engine.database import Contention, Database, Session
@@ -74,20 +74,16 @@ async def next_task(session: Session, given: Arguments) -> FoundTask | None:
 
 
 async def _pick_together(key: tuple[_Workspace, str], group: list[_Member]) -> None:
-    workspace, first, callers = key[0], group[0], [member.session.caller for member in group]
-    # It runs in its first member's turn. If that has to be waited for, the wait is not passed on to the others.
-    if not first.session.has_turn:
+    workspace, agent_ids = key[0], [str(member.session.caller.id) for member in group]
+    if (shared := group[0].session.for_a_group()) is None:
         return None
-    session = Session(first.session.database, replace(callers[0], revision=None))
-    found = await queue.pick_for_all(session, first.filter, [str(each.id) for each in callers], workspace.picked())
+    found = await queue.pick_for_all(shared, group[0].filter, agent_ids, workspace.picked())
     if found is None:
         return workspace.pause()
     picked = workspace.picked()
     for place, task in found.tasks.items():
-        member, caller = group[place], callers[place]
-        if task["id"] not in picked and found.revisions.get(str(caller.id)) == caller.revision:
-            member.task = task
-            member.session.adopt_read_of(session)
+        if task["id"] not in picked and group[place].session.adopt_if_unchanged(shared, found.revisions):
+            group[place].task = task
     return None
 
 

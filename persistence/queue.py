@@ -9,6 +9,7 @@ from sqlalchemy.dialects.postgresql import ARRAY, array
 
 from ..domain.vocabulary import ApprovalKind, TaskStatus
 from . import lanes, parking, readiness, task_lists
+from .engine import lookups
 from .engine.database import Session
 from .engine.statements import (
     CALLER,
@@ -29,7 +30,7 @@ from .engine.statements import (
 from .readiness import best_first
 from .selection.builder import Arguments, Builder, Want
 from .selection.reader import joined, split
-from .tables import agents, tasks, team_members
+from .tables import tasks, team_members
 from .tasks import REVIEW_LANE, FoundTask, for_deciding
 
 _AGENT_IDS = param("agent_ids", Ids)
@@ -188,16 +189,20 @@ def _lock_next(shape: Any, wait: bool, in_full: bool) -> Statement:
 @lru_cache(maxsize=256)
 def _pick_for_all(shape: Any) -> Statement:
     """Its locks end with it. They only serve to pass over the tasks that others are writing."""
-    offer, agent = _Offer(_AGENT_IDS, joined(shape), in_full=False), agents.alias()
+    offer = _Offer(_AGENT_IDS, joined(shape), in_full=False)
     ids = _candidates(
         offer.lanes, lambda task: [~is_any(task.c.id, param("picked", Ids)), *offer.conditions(task)], offer.given
     )
     rows = json_rows(_lock_best(offer, ids, offer.who, most=func.cardinality(_AGENT_IDS)))
-    revisions = query(agent, func.json_object_agg(agent.c.id, agent.c.revision)).where(is_any(agent.c.id, _AGENT_IDS))
     # Nothing is changed, so there is nothing to wait for the disk for.
     relaxed = func.set_config(constant("synchronous_commit"), constant("off"), constant("on"))
     return Statement(
-        case((~readiness.assignment_is_exclusive(), func.json_build_array(rows, revisions.scalar_subquery(), relaxed)))
+        case(
+            (
+                ~readiness.assignment_is_exclusive(),
+                func.json_build_array(rows, lookups.agent_revisions(_AGENT_IDS), relaxed),
+            )
+        )
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from functools import cache
 
-from sqlalchemy import FromClause, Integer, Text, delete, func, null, or_, select, update
+from sqlalchemy import FromClause, Integer, delete, func, null, or_, update
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from ..domain.rows import LinkRow, TaskRow
@@ -14,7 +14,6 @@ from ..domain.vocabulary import (
     URGENCY,
     ApprovalKind,
     Priority,
-    Review,
     TaskRef,
     TaskStatus,
     UnclaimableReason,
@@ -37,7 +36,7 @@ from .engine.statements import (
     query,
     whole,
 )
-from .tables import activities, activity_tasks, task_numbers, task_versions, tasks, usage_entries, workspaces
+from .tables import activities, activity_tasks, task_versions, tasks, usage_entries
 
 # The queue that is open to every agent.
 COMMON_LANE = "00000000-0000-0000-0000-000000000000"
@@ -92,24 +91,6 @@ def _find(column: str) -> Statement:
     return Statement(json_row(query(tasks, *for_deciding(tasks)).where(named, _VISIBLE)))
 
 
-def _take_numbers() -> Statement:
-    last = task_numbers.c.last_number
-    taken = update(task_numbers).where(in_workspace(task_numbers)).values(last_number=last + param("count", Integer()))
-    # Not waiting for the disk keeps creations from queueing on this row. Nothing is lost by it: the log is written
-    # in order, so a task that survives a crash brings its number with it.
-    relaxed = func.set_config(constant("synchronous_commit"), constant("off"), constant("on"))
-    rows = taken.returning(last, relaxed).cte()
-    review = query(workspaces, workspaces.c.default_review).scalar_subquery()
-    return Statement(select(func.json_build_array(rows.c.last_number, review)).scalar_subquery(), rows)
-
-
-def _reserve_numbers() -> Statement:
-    through = param("through", Integer())
-    unused = update(task_numbers).where(in_workspace(task_numbers), task_numbers.c.last_number == constant(0))
-    reserved = unused.values(last_number=through, reserved_through=through, reserved_for=param("source", Text()))
-    return Statement(constant(0), reserved.cte())
-
-
 def _erase_history() -> Statement:
     """What no foreign key removes: earlier versions, activities that are about nothing else, and ties to usage."""
     task_id, entry, other = param("id"), activity_tasks.alias(), tasks.alias()
@@ -137,8 +118,6 @@ _NAMED = is_any(tasks.c.id, param("ids", Ids) + ids_of_numbers(param("numbers", 
 _FIND_MANY = Statement(json_rows(query(tasks, *(tasks.c[name] for name in _BRIEFLY)).where(_NAMED, _VISIBLE)))
 _LOCKED_REVISION = query(tasks, tasks.c.revision).where(tasks.c.id == param("id")).with_for_update().scalar_subquery()
 _LOCK_FOR_DELETION = Statement(func.require_current(param("revision", Integer()) == _LOCKED_REVISION))
-_TAKE_NUMBERS = _take_numbers()
-_RESERVE_NUMBERS = _reserve_numbers()
 _ERASE_HISTORY = _erase_history()
 
 
@@ -157,18 +136,6 @@ async def find_many(session: Session, refs: Collection[TaskRef]) -> dict[TaskRef
     params = {"for_requester": session.caller.sees_only_own_tasks, **split_refs(refs)}
     rows: list[TaskRow] = await group_read.run(session, _FIND_MANY, **params) if refs else []
     return {ref: task for task in rows for ref in (task["id"], task["number"])}
-
-
-async def take_numbers(session: Session, count: int) -> tuple[range, Review]:
-    """Also returns the workspace's default review, which saves each creation a statement."""
-    assert not session.in_transaction, "the transaction would hold the counter, and would not wait for the disk"
-    last, default_review = await session.run(_TAKE_NUMBERS, count=count)
-    return range(last - count + 1, last + 1), default_review
-
-
-async def reserve_numbers(session: Session, source: str, through: int) -> None:
-    """Does nothing once any number has been taken."""
-    await session.run(_RESERVE_NUMBERS, source=source, through=through)
 
 
 async def lock_for_deletion(session: Session, task_id: str, revision: int) -> None:

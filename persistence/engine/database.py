@@ -128,12 +128,12 @@ class Database:
 class Session:
     """Takes a connection for each statement, or for the length of a transaction, and holds none in between."""
 
-    def __init__(self, database: Database, caller: Caller) -> None:
+    def __init__(self, database: Database, caller: Caller, *, confirms: bool = True) -> None:
         self.database = database
         self.caller = caller
         self.borrower = Borrower(caller.workspace_id, caller.id) if caller.id else SERVER
         # The first statement also confirms that the caller's agent is unchanged, at no extra round trip.
-        self.credential_confirmed = caller.revision is None
+        self.credential_confirmed = caller.revision is None or not confirms
         self._atomic_block = AsyncExitStack()
         self._connection: AsyncConnection | None = None
         self._clock: str | None = None
@@ -144,11 +144,6 @@ class Session:
         assert self._clock, "no statement has run yet"
         return self._clock
 
-    @property
-    def has_turn(self) -> bool:
-        """Whether a statement would get a connection without queueing for one."""
-        return self.database.fair_queue.has_turn(self.borrower)
-
     def presume_time(self, now: str) -> None:
         self._clock = now
 
@@ -158,6 +153,17 @@ class Session:
     def adopt_read_of(self, other: "Session") -> None:
         """For when another session has read on this one's behalf, and found its agent unchanged."""
         self._clock, self.credential_confirmed = other._clock, True
+
+    def adopt_if_unchanged(self, other: "Session", revisions: dict[str, int]) -> bool:
+        """The same, given the agents' revisions that the other session found."""
+        if is_unchanged := revisions.get(str(self.caller.id)) == self.caller.revision:
+            self.adopt_read_of(other)
+        return is_unchanged
+
+    def for_a_group(self) -> "Session | None":
+        """One that runs in this caller's turn. None if that has to be waited for, which would delay the others too."""
+        has_turn = self.database.fair_queue.has_turn(self.borrower)
+        return Session(self.database, self.caller, confirms=False) if has_turn else None
 
     async def run(self, statement: Statement, **params: Any) -> Any:
         return orjson.loads(await self.run_raw(statement, params))

@@ -29,13 +29,12 @@ async def _read_together(
     key: tuple[Database, str, Statement], group: list[_Lookup]
 ) -> list[tuple[str | None, str]] | None:
     statement, (first, params) = key[2], group[0]
-    # It runs in its first member's turn. If that has to be waited for, the wait is not passed on to the others.
-    if not first.has_turn:
+    if (shared := first.for_a_group()) is None:
         return None
     if len(group) == 1:
-        return await first.fetch(statement.sql, *first.arguments(statement, params))
+        return await shared.fetch(statement.sql, *first.arguments(statement, params))
     each = [dict(zip(statement.names, session.arguments(statement, params), strict=True)) for session, params in group]
-    return await first.fetch(statement.sql_for_each, orjson.dumps(each).decode())
+    return await shared.fetch(statement.sql_for_each, orjson.dumps(each).decode())
 
 
 _groups = Groups(_read_together, largest=32)

@@ -8,10 +8,11 @@ from sqlalchemy import Table, func
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from ...domain.rows import Row
+from ..tables import agents
 from ..tables.columns import TableOf
 from . import group_read
 from .database import Session
-from .statements import Statement, constant, is_any, json_rows, param, query, whole
+from .statements import Sql, Statement, constant, is_any, json_rows, param, query, whole
 
 
 @cache
@@ -32,6 +33,16 @@ def _count(table: Table) -> Statement:
 
 
 _NOTHING = Statement(constant(0))
+
+
+def agent_revisions(ids: Sql) -> Sql:
+    """For `Session.adopt_if_unchanged`."""
+    agent = agents.alias()
+    return (
+        query(agent, func.json_object_agg(agent.c.id, agent.c.revision))
+        .where(is_any(agent.c.id, ids))
+        .scalar_subquery()
+    )
 
 
 async def rows(session: Session, table: TableOf[Row], where: Row | None = None) -> list[Row]:

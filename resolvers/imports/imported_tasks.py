@@ -17,7 +17,7 @@ from ...domain.vocabulary import (
     Review,
     TaskStatus,
 )
-from ...persistence import imports, tables, tasks
+from ...persistence import imports, numbering, tables, tasks
 from ...persistence.engine import lookups
 from ...schema.imports.entries import ImportedApproval, ImportedAttempt, ImportedTask, numbers_of
 from ..core.writes import Write, new_id
@@ -44,13 +44,13 @@ async def take_numbers(write: Write, ledger: Ledger) -> dict[str, int]:
     numbers = {path: number for number, path in wishes.items() if number not in taken}
     rest = [path for path in entries if path not in numbers]
     ledger.remarks += [(path, "has a new number, as its own was not free") for path in rest if entries[path].number]
-    fresh = (await tasks.take_numbers(write.session, len(rest)))[0] if rest else ()
+    fresh = (await numbering.take(write.session, len(rest))).numbers if rest else ()
     return numbers | dict(zip(rest, fresh, strict=True))
 
 
 async def _reserve(write: Write, source: str, last_number: int) -> int:
     """Returns the number up to which the source's tasks may keep theirs."""
-    await tasks.reserve_numbers(write.session, source, last_number)
+    await numbering.reserve(write.session, source, last_number)
     (counter,) = await lookups.rows(write.session, tables.task_numbers)
     return (counter["reserved_through"] or 0) if counter["reserved_for"] == source else 0
 

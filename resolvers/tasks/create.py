@@ -13,7 +13,7 @@ from ...domain.rows import TaskRow, TaskSearchRow
 from ...domain.rules import BUDGETS
 from ...domain.validation import refuse_any
 from ...domain.vocabulary import EventType, Review, TaskRef, TaskStatus, camel_case
-from ...persistence import graph, parking, recall, tables, tasks
+from ...persistence import graph, numbering, parking, recall, tables, tasks
 from ...persistence.engine import locks
 from ...schema.core.inputs import Input, fields_of, initial_values
 from ...schema.payloads import TaskPayload, TasksPayload
@@ -91,9 +91,7 @@ def _within_plan(draft: Draft, sent: TaskDraft, ids: Mapping[str | None, str]) -
 async def _drafts(write: Write, inputs: Mapping[str, NewTask]) -> tuple[list[Draft], dict[TaskRef, TaskRow], Review]:
     """`inputs` are keyed by their paths. Also returns the stored tasks that they name, and the workspace's review."""
     problems = await references.task_problems(write.session, inputs)
-    numbers, default_review = (
-        (range(0), Review.NONE) if problems else await tasks.take_numbers(write.session, len(inputs))
-    )
+    numbers, default_review = (range(0), Review.NONE) if problems else await numbering.take(write.session, len(inputs))
     if named := [ref for input in inputs.values() for ref in edges.named_in(input)]:
         await locks.change_edges(write.session)
     stored = await tasks.find_many(write.session, named)

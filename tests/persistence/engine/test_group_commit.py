@@ -2,7 +2,8 @@
 
 import asyncio
 
-from clients import at, holding
+from claimboard.domain.errors import Unauthenticated
+from clients import at, holding, mutation_document
 from storage import row_locked, until_blocked
 
 
@@ -30,3 +31,21 @@ async def test_a_locked_row_holds_up_only_its_own_write(admin, task, sql):
         assert len(await asyncio.gather(*(admin.create() for _ in range(10)))) == 10
         assert not edit.done()
     assert (await edit)["task"]["title"] == "Late"
+
+
+async def test_creations_that_share_the_counter_get_numbers_of_their_own(admin, agent, rival):
+    await rival.read("{ viewer { id } }")
+    await admin.do("agentRevoke", id=rival.id)
+    await agent.read("{ viewer { id } }")
+    document = mutation_document("taskCreateMany", "tasks { number }")
+    sizes = {admin: 3, rival: 1, agent: 2}
+    sent = (
+        each.in_process(document, input={"idempotencyKey": "k", "tasks": [{"title": "t"}] * n})
+        for each, n in sizes.items()
+    )
+    first, refused, second = await asyncio.gather(*sent, return_exceptions=True)
+    assert isinstance(refused, Unauthenticated)
+    assert [[task["number"] for task in each["data"]["result"]["tasks"]] for each in (first, second)] == [
+        [1, 2, 3],
+        [5, 6],
+    ]
