@@ -49,7 +49,7 @@ def _same(one: Any, other: Any) -> bool:
     if one != other or isinstance(one, bool) != isinstance(other, bool):
         return False
     places = one if isinstance(one, dict) else range(len(one)) if isinstance(one, list) else ()
-    return all(_same(one[place], other[place]) for place in places)
+    return not places or all(_same(one[place], other[place]) for place in places)
 
 
 class TenantRow(TypedDict, total=False):

@@ -17,6 +17,7 @@ from .selection.builder import Arguments
 from .tasks import FoundTask
 
 _PAUSE_SECONDS = 1
+_PATIENCE_SECONDS = 0.5
 
 
 @dataclass(eq=False)
@@ -24,6 +25,8 @@ class _Member:
     session: Session
     filter: Arguments
     task: FoundTask | None = None
+    # Set once a group has given it a task, and done when it has claimed that or failed to.
+    claiming: asyncio.Future[None] | None = None
 
 
 class _Workspace:
@@ -40,14 +43,22 @@ class _Workspace:
         try:
             yield
         except Contention:
-            self.pause()
+            if member.claiming:
+                self.pause()
             raise
         finally:
+            if member.claiming:
+                member.claiming.set_result(None)
             self._members.remove(member)
             self._forget_if_idle()
 
     def picked(self) -> list[str]:
         return [member.task["id"] for member in self._members if member.task]
+
+    async def until_claimed(self) -> None:
+        """Gives those who have tasks from a group a moment to claim them."""
+        if claiming := [member.claiming for member in self._members if member.claiming]:
+            await asyncio.wait(claiming, timeout=_PATIENCE_SECONDS)
 
     def pause(self) -> None:
         if not self.paused:
@@ -67,10 +78,17 @@ async def next_task(session: Session, given: Arguments) -> FoundTask | None:
     """The best task on offer. It is kept for the caller until the session's `atomic` block ends."""
     key, member = (session.database, session.caller.workspace_id), _Member(session, given)
     workspace = _workspaces[key] = _workspaces.get(key) or _Workspace(key)
+    session.until_block_ends(workspace.joined_by(member))
     if not workspace.paused:
-        session.until_block_ends(workspace.joined_by(member))
         await _groups.join((workspace, repr(given)), member)
-    return member.task or await queue.lock_next(session, given)
+    if member.task is None:
+        await workspace.until_claimed()
+        task = await queue.lock_next(session, given)
+        # Taking a task that a group has just given out would fail that group's commit, and so start a pause.
+        if task and task["id"] in workspace.picked():
+            raise Contention
+        member.task = task
+    return member.task
 
 
 async def _pick_together(key: tuple[_Workspace, str], group: list[_Member]) -> None:
@@ -83,7 +101,7 @@ async def _pick_together(key: tuple[_Workspace, str], group: list[_Member]) -> N
     picked = workspace.picked()
     for place, task in found.tasks.items():
         if task["id"] not in picked and group[place].session.adopt_if_unchanged(shared, found.revisions):
-            group[place].task = task
+            group[place].task, group[place].claiming = task, asyncio.Future()
     return None
 
 

@@ -1,5 +1,6 @@
 """Fills a job library's queue with jobs that do nothing, and prints how many seconds one worker took to empty it."""
 
+import logging
 import sys
 import time
 
@@ -54,4 +55,6 @@ def main(url, jobs, library, *options):
 
 
 if __name__ == "__main__":
+    # Procrastinate warns of an app that is made in a script, which matters only if other modules import it.
+    logging.disable(logging.WARNING)
     main(*sys.argv[1:])

@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 from claimboard.persistence import group_pick, queue
+from claimboard.persistence.engine import group_commit
 from coordination import claim_next, team_of
 from streams import until
 
@@ -64,3 +65,32 @@ async def test_a_task_that_another_server_takes_first_is_replaced(admin, agent, 
 
     monkeypatch.setattr(queue, "pick_for_all", overtaken)
     assert (await claim_next(agent))["title"] == "Second"
+
+
+async def test_one_that_locks_leaves_a_task_that_a_group_has_given_out(admin, agent, rival, monkeypatch):
+    """The rival gets nothing from its group, and the agent is given the best task before the rival can lock it."""
+    for title in ("First", "Second"):
+        await admin.create(title)
+    pick_for_all, lock_next, commit = queue.pick_for_all, queue.lock_next, group_commit.commit
+    locked, claims = asyncio.Event(), []
+
+    async def none_for_the_rival(session, given, agent_ids, picked):
+        picks = await pick_for_all(session, given, agent_ids, picked)
+        return picks._replace(tasks={}) if agent_ids == [rival.id] else picks
+
+    async def after_the_agents_pick(session, given):
+        if not claims:
+            claims.append(asyncio.ensure_future(claim_next(agent)))
+            await until(lambda: any(each.picked() for each in group_pick._workspaces.values()))
+        task = await lock_next(session, given)
+        locked.set()
+        return task
+
+    async def once_locked(*arguments):
+        await locked.wait()
+        return await commit(*arguments)
+
+    monkeypatch.setattr(queue, "pick_for_all", none_for_the_rival)
+    monkeypatch.setattr(queue, "lock_next", after_the_agents_pick)
+    monkeypatch.setattr(group_commit, "commit", once_locked)
+    assert [(await claim_next(rival))["title"], (await claims[0])["title"]] == ["Second", "First"]
