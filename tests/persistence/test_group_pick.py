@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 from claimboard.persistence import group_pick, queue
-from claimboard.persistence.engine import group_commit
+from claimboard.persistence.engine import group_commit, groups
 from coordination import claim_next, team_of
 from streams import until
 
@@ -11,6 +11,7 @@ from streams import until
 def together(monkeypatch):
     """Claims for some agents, all of whom but the first are in one group. Gives the titles, and the groups' sizes."""
     pick_for_all, sizes, gate = queue.pick_for_all, [], asyncio.Event()
+    monkeypatch.setattr(groups, "_PATIENCE_SECONDS", 600)
 
     async def held_up(session, given, agent_ids, picked):
         sizes.append(len(agent_ids))
