@@ -26,7 +26,7 @@ _LONGEST_WAIT = literal_column("interval '2 seconds'")
 
 class RecalledTask(FoundTask, total=False):
     _version: str
-    # The last that was appended to it here.
+    # The last activity that this process appended to it.
     _activity: ActivityRow
 
 

@@ -17,7 +17,7 @@ class Clock:
         self._least, self._most, self._as_of = -math.inf, math.inf, 0.0
 
     def observe(self, reading: str, asked_at: float) -> None:
-        """It was read at some moment between `asked_at` and now."""
+        """The database gave `reading` at some moment between `asked_at` and now."""
         now, seconds = time.monotonic(), datetime.fromisoformat(reading).timestamp()
         known_least, known_most = self._bounds(now)
         least, most = max(known_least, seconds - now), min(known_most, seconds - asked_at)
@@ -26,7 +26,7 @@ class Clock:
         self._as_of = now
 
     def estimate(self) -> str | None:
-        """Never ahead of it, and at most 20 ms behind. None if the readings do not tell that closely."""
+        """The database's time, or up to 20 ms earlier. None if the readings do not tell it that closely."""
         now = time.monotonic()
         least, most = self._bounds(now)
         return timestamps.spell(datetime.fromtimestamp(now + least, UTC)) if most - least <= _MOST_LAG_SECONDS else None

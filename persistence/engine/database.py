@@ -161,7 +161,10 @@ class Session:
         return is_unchanged
 
     def for_a_group(self) -> "Session | None":
-        """One that runs in this caller's turn. None if that has to be waited for, which would delay the others too."""
+        """A session for a shared statement, on this caller's share of the pool.
+
+        None if the caller would have to wait for a connection, which would delay the whole group.
+        """
         has_turn = self.database.fair_queue.has_turn(self.borrower)
         return Session(self.database, self.caller, confirms=False) if has_turn else None
 

@@ -19,7 +19,7 @@ async def run(session: Session, statement: Statement, **params: Any) -> Any:
 
 
 async def run_raw(session: Session, statement: Statement, params: dict[str, Any]) -> str:
-    """Only for a statement that changes nothing, locks nothing, and finds its rows by their keys."""
+    """Only for a statement that changes nothing, locks nothing, and starts from rows that it finds by their keys."""
     key = session.database, session.caller.workspace_id, statement
     row = None if session.in_transaction else await _groups.join(key, _Lookup(session, params))
     return session.received(row) if row else await session.run_raw(statement, params)

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-# A row that is older may well have been changed by maintenance, and whoever writes that seldom is in no hurry.
+# Maintenance may well have changed an older row, and a caller that writes less often gains little from a saved read.
 _SECONDS = 1
 
 
@@ -21,7 +21,7 @@ class RecentRows:
         return (self._rows.get(workspace_id) or {}).pop(str(id_), None)
 
     def distrust(self, workspace_id: str) -> None:
-        """For when one was out of date, as others will be if another server writes to the same rows."""
+        """Keeps none for up to a second. If one was out of date, another server may be writing to the others too."""
         self._of(workspace_id)
         self._rows[workspace_id] = None
 

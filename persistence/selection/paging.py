@@ -83,7 +83,7 @@ class Pages(Source):
 
 def pages_of(entity: Entity, lister: Lister, order: Order, largest: int = limits.PAGE) -> Pages:
     def sql(parent: Any, builder: Builder) -> Sql:
-        """To be finished, `nodes` has their positions, and one more than was asked for if there is one."""
+        """For cursors or `pageInfo`, `nodes` also has positions, and one extra node if another page follows."""
         connection = builder.selection
         in_edges = [node for edge in connection.below("edges") for node in edge.below("node")]
         (node,) = merged([Selection(entity, ()), *connection.below("nodes"), *in_edges])

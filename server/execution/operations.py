@@ -76,7 +76,7 @@ class Operation:
             self.type == OperationType.QUERY
             and (shape := verbatim.root_of(self.plan, self.loads)) is not self.plan.root
         ):
-            # Either tells of a null where none may be, which only graphql-core reports in full.
+            # Both mean a null where none may be (see `Want.required`). It is read again, for graphql-core to report.
             with suppress(UnexpectedNull, Contention):
                 return {"data": complete(shape, [await self._root(context, shape.fields)], self.loads)[0]}
         # With resolvers, graphql-core asks for each root field in its turn, so that they run between mutations.
