@@ -55,6 +55,8 @@ class Field:
     is_list: bool
     # By the name of each type that the value may have; empty for a leaf.
     shapes: dict[str, "Shape"]
+    # Whether it is of the scalar type JSON.
+    is_json: bool
     # Whether its value is read exactly as the response has it.
     is_verbatim: bool = False
 
@@ -155,7 +157,8 @@ class Plan:
         elif hints and callable(hints.length):
             self._variable_lists.append((hints.length, parent_call))
         required, is_list = is_non_null_type(definition.type), is_list_type(get_nullable_type(definition.type))
-        field = Field(alias, node, hints or Hints(), want, key, call, required, is_list, shapes)
+        is_json = get_named_type(definition.type).name == "JSON"
+        field = Field(alias, node, hints or Hints(), want, key, call, required, is_list, shapes, is_json)
         for details in group:
             self.fields_by_node[parent.name, id(details.node)] = field
         return field

@@ -44,6 +44,9 @@ def _source(field: Field, loads: Loads) -> Source | None:
 
 
 def _is_verbatim(field: Field, loads: Loads) -> bool:
+    # PostgreSQL writes out a stored 1e300 in full, which clients would take for an integer.
+    if field.is_json:
+        return False
     source = _source(field, loads)
     below = [each for shape in field.shapes.values() for each in shape.fields]
     if isinstance(source, Pages):

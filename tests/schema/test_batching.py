@@ -15,14 +15,14 @@ RELATED = """
 @pytest.fixture
 def statements(monkeypatch):
     """The SQL of every statement that the server runs for an agent."""
-    run_raw, seen = Session.run_raw, []
+    arguments, seen = Session.arguments, []
 
-    async def recording(session, statement, params):
+    def recording(session, statement, params):
         if session.caller.id:
             seen.append(statement.sql)
-        return await run_raw(session, statement, params)
+        return arguments(session, statement, params)
 
-    monkeypatch.setattr(Session, "run_raw", recording)
+    monkeypatch.setattr(Session, "arguments", recording)
     return seen
 
 
@@ -69,7 +69,9 @@ async def test_dataloaders_take_as_many_statements_for_200_tasks_as_for_2(admin,
 
 
 async def test_an_answer_of_the_writes_own_values_takes_no_statement(agent, task, statements):
-    await agent.do("taskClaim", "task { title requester { id } team { name } claim { owner { id } } }", **at(task))
+    # By its number, so that the task is read and not recalled.
+    select = "task { title requester { id } team { name } claim { owner { id } } }"
+    await agent.do("taskClaim", select, **at(task) | {"id": task["number"]})
     assert len([sql for sql in statements if "INSERT" not in sql]) == 1
 
 
@@ -106,6 +108,6 @@ async def test_each_mutation_of_a_request_is_answered_afresh(agent, task):
 
 async def test_counts_and_wide_columns_are_read_only_when_selected(admin, statements):
     await admin.read("{ tasks { nodes { id } } }")
-    assert ("total_count" in statements[-1], "description" in statements[-1]) == (False, False)
+    assert ("totalCount" in statements[-1], "description" in statements[-1]) == (False, False)
     await admin.read("{ tasks { totalCount nodes { description } } }")
-    assert ("total_count" in statements[-1], "description" in statements[-1]) == (True, True)
+    assert ("totalCount" in statements[-1], "description" in statements[-1]) == (True, True)

@@ -14,10 +14,11 @@ ATTEMPTS = "attempts { __typename nodes { state owner { __typename name } } tota
 @pytest.mark.parametrize(
     ("field", "is_unparsed"),
     [
-        (f"task(id: 1) {{ __typename title input dueAt claim {{ expired }} {ATTEMPTS} }}", True),
+        (f"task(id: 1) {{ __typename title dueAt claim {{ expired }} {ATTEMPTS} }}", True),
         ("task(id: 9) { title }", True),
         ("task(id: 1) { anon_1: title, select: number, Title: status, usage { costUsd } }", True),
-        ("tasks(first: 2) { nodes: totalCount, totalCount: nodes { input } }", True),
+        ("tasks(first: 2) { nodes: totalCount, totalCount: nodes { title } }", True),
+        ("task(id: 1) { input customFields checkpoint }", False),
         ("tasks(first: 0) { nodes { id } }", True),
         ("tasks(first: 2, offset: 1, filter: {status: [OPEN]}) { nodes { title } }", True),
         (f"tasks(first: 2) {{ nodes {{ {ATTEMPTS} }} pageInfo {{ hasNextPage endCursor }} }}", False),
