@@ -192,6 +192,8 @@ async def test_a_null_where_none_may_be_is_counted_and_nulls_what_holds_it(admin
     fallback.counts.clear()
     query = "{ viewer { name } task(id: 1) { title requester { name } } }"
     response, expected = await admin.response(query), await admin.strawberry(query)
+    # Other tests back up this database, and could not restore a broken reference.
+    await sql.execute("UPDATE tasks SET requester_id = $2 WHERE id = $1", task["id"], admin.id)
     assert response["data"] == expected.data == {"viewer": {"name": "Admin"}, "task": None}
     assert [error["path"] for error in response["errors"]] == [error.path for error in expected.errors]
     assert fallback.counts == {"null": 1}
